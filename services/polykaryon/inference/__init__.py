@@ -1,0 +1,1 @@
+"""Run a model from a repository in Triton's layout."""

@@ -1,0 +1,60 @@
+"""A folder of models in Triton's layout: `<model>/config.pbtxt` and `<model>/<version>/model.onnx`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+from pydantic import BaseModel, ValidationError
+
+from polykaryon.errors import ModelError
+
+INPUT, OUTPUT = "pixels", "maps"
+GRAPH_FILE, SPEC_FILE = "model.onnx", "spec.json"
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the models inside the package; a checkout has them at its root.
+SHIPPED = _PACKAGE / "model_repository"
+if not SHIPPED.is_dir():
+    SHIPPED = _PACKAGE.parents[1] / "model_repository"
+
+
+class ModelSpec(BaseModel, frozen=True):
+    """How to call one version of a model.
+
+    Every model takes uint8 RGB pixels (batch, height, width, 3) and returns uint8 maps
+    (batch, channel, height / output_stride, width / output_stride), where 255 stands for 1.
+    """
+
+    mpp: float
+    stride: int
+    """The input's sides, and its position on the slide, are multiples of this."""
+    output_stride: int
+    context_um: float
+    """How far from an output pixel the input still matters."""
+    channels: tuple[str, ...]
+    thresholds: dict[str, float]
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    name: str
+    version: int
+    spec: ModelSpec
+    graph: Path
+    digest: str
+    """Changes with the weights or the spec."""
+
+
+def newest_version(repository: Path, name: str) -> ModelVersion:
+    """Return the version that Triton would serve by default. Raises ModelError."""
+    versions = [int(folder.name) for folder in (repository / name).glob("*") if folder.name.isdecimal()]
+    if not versions:
+        raise ModelError(f"{repository} has no model named {name!r}")
+    folder = repository / name / str(max(versions))
+    try:
+        spec = (folder / SPEC_FILE).read_bytes()
+        digest = xxhash.xxh3_128_hexdigest(spec + (folder / GRAPH_FILE).read_bytes())
+        parsed = ModelSpec.model_validate_json(spec)
+    except (OSError, ValidationError) as error:
+        raise ModelError(f"{folder} is not a whole model: {error}") from error
+    return ModelVersion(name, max(versions), parsed, folder / GRAPH_FILE, digest)

@@ -1,0 +1,1 @@
+"""The built-in stages. None imports another: they meet in the store."""

@@ -1,0 +1,7 @@
+"""Datasets, networks, the trainer and export. The only package that imports torch."""
+
+import os
+
+# Both libraries report home unless told otherwise before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,115 @@
+"""One U-Net, over a lean encoder or a pretrained one. It takes ink density and returns logits."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+_DENSITY_UNIT = 64
+
+
+def density(pixels: Tensor) -> Tensor:
+    """Turn uint8 RGB (batch, height, width, 3) into a network's input.
+
+    White becomes zero, so a convolution's padding looks like glass and int8 needs no zero point.
+    """
+    return (255 - pixels.permute(0, 3, 1, 2).float()) / _DENSITY_UNIT
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def lean_encoder(widths: Sequence[int], depths: Sequence[int]) -> list[nn.Module]:
+    """Return levels that each halve the resolution, then apply `depth` more convolutions."""
+    return [
+        nn.Sequential(
+            conv(inputs, width, 4 if inputs == 3 else 3, stride=2),
+            *(conv(width, width) for _ in range(depth)),
+        )
+        for (inputs, width), depth in zip(pairwise([3, *widths]), depths, strict=True)
+    ]
+
+
+class _Residual(nn.Module):
+    """ResNet's basic block, with the attribute names of the published weights."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.conv1, self.bn1, _ = conv(inputs, outputs, stride=stride)
+        self.conv2, self.bn2, _ = conv(outputs, outputs)
+        self.downsample = nn.Identity() if stride == 1 else conv(inputs, outputs, 1, stride)[:2]
+
+    def forward(self, features: Tensor) -> Tensor:
+        change = self.bn2(self.conv2(functional.relu(self.bn1(self.conv1(features)))))
+        return functional.relu(change + self.downsample(features))
+
+
+def resnet18_encoder(depths: Sequence[int], *, pretrained: bool = True) -> list[nn.Module]:
+    """Return ResNet-18's first levels, with one or two blocks each.
+
+    Their widths are 64, 128, 256 and 512, and the first has stride 4.
+    """
+    stem = conv(3, 64, 7, stride=2)
+    parts = nn.ModuleDict({"conv1": stem[0], "bn1": stem[1]})
+    for level, depth in enumerate(depths):
+        width = 64 << level
+        blocks = [_Residual(width if block else max(64, width // 2), width) for block in range(depth)]
+        parts[f"layer{level + 1}"] = nn.Sequential(*blocks)
+    if pretrained:
+        weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+        # Fold ImageNet's normalisation into the stem, so that it takes density like any other.
+        mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
+        weights["bn1.running_mean"] -= (weights["conv1.weight"] * (1 - mean) / spread).sum((1, 2, 3))
+        weights["conv1.weight"] *= -_DENSITY_UNIT / 255 / spread
+        parts.load_state_dict({key: weights[key] for key in parts.state_dict()})
+    first, *rest = list(parts.values())[2:]
+    return [nn.Sequential(stem, nn.MaxPool2d(3, 2, 1), first), *rest]
+
+
+class UNet(nn.Module):
+    """An encoder, and a decoder with additive skips that climbs `len(decoder)` levels back.
+
+    `decoder` counts the convolutions at each level, coarsest first. The head predicts
+    `subpixels`² positions for each of its own, which is far cheaper than another level.
+    """
+
+    def __init__(
+        self, encoder: Sequence[nn.Module], decoder: Sequence[int], channels: int, subpixels: int = 1
+    ) -> None:
+        super().__init__()
+        self.encoder = nn.ModuleList(encoder)
+        widths = [
+            [part.out_channels for part in level.modules() if isinstance(part, nn.Conv2d)][-1]
+            for level in reversed(encoder)
+        ][: len(decoder) + 1]
+        self.narrow = nn.ModuleList(conv(wide, narrow, 1) for wide, narrow in pairwise(widths))
+        self.decoder = nn.ModuleList(
+            nn.Sequential(*(conv(width, width) for _ in range(depth)))
+            for width, depth in zip(widths[1:], decoder, strict=True)
+        )
+        self.head = nn.Conv2d(widths[-1], channels * subpixels**2, 1)
+        self.subpixels = subpixels
+
+    def packed_logits(self, features: Tensor) -> Tensor:
+        """Return the head's output, with the subpixels still stacked as channels."""
+        skips = []
+        for level in self.encoder:
+            features = level(features)
+            skips.append(features)
+        for narrow, level, skip in zip(self.narrow, self.decoder, skips[-2::-1], strict=False):
+            features = level(functional.interpolate(narrow(features), scale_factor=2.0) + skip)
+        logits: Tensor = self.head(features)
+        return logits
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.packed_logits(features), self.subpixels)

@@ -1,0 +1,93 @@
+"""Train the nuclei model, export it, and measure it on held-out patients."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from polykaryon.arrays import Array, Labels
+from polykaryon.inference.repository import ModelSpec
+from polykaryon.training import command
+from polykaryon.training.export import export
+from polykaryon.training.networks import UNet, lean_encoder
+from polykaryon.training.samples import Crops, Sample, read_labels, read_rgb, rescale
+from polykaryon.training.trainer import Schedule, fit
+
+log = logging.getLogger("polykaryon.training")
+
+SPEC = ModelSpec(
+    mpp=0.5,
+    stride=8,
+    output_stride=1,
+    context_um=20,
+    channels=("nucleus", "core"),
+    thresholds={"nucleus": 0.5, "core": 0.5, "core_um2": 0.75},
+)
+SCHEDULE = Schedule(steps=30_000, batch=8)
+
+# One MoNuSeg image is one patient. Each list spans several organs.
+TEST = ("TCGA-21-5784", "TCGA-A7-A13F", "TCGA-B0-5710", "TCGA-G9-6348", "TCGA-DK-A2I6", "TCGA-RD-A8N9")
+VALIDATION = ("TCGA-50-5931", "TCGA-E2-A1B5", "TCGA-G9-6362", "TCGA-NH-A8F7")
+_SHARES = {"monuseg": 3.0, "consep": 0.5, "tnbc": 0.35}
+
+
+@dataclass(frozen=True)
+class Annotated:
+    image: Path
+
+    @property
+    def mpp(self) -> float:
+        return 0.5 if self.image.name.startswith("TCGA-HE-71") else 0.25
+
+    @property
+    def labels(self) -> Labels:
+        return read_labels(self.image.parents[1] / "labels" / f"{self.image.stem}.png")
+
+
+def annotated(data: Path, dataset: str) -> list[Annotated]:
+    return [Annotated(path) for path in sorted((data / "nuclei" / dataset / "images").glob("*.jpg"))]
+
+
+def training_samples(data: Path) -> Iterator[Sample]:
+    for dataset, share in _SHARES.items():
+        for item in annotated(data, dataset):
+            if not item.image.name.startswith(TEST + VALIDATION):
+                layers = (read_rgb(item.image), *targets(item.labels, item.mpp))
+                pixels, target, weight = (rescale(layer, item.mpp / SPEC.mpp) for layer in layers)
+                yield Sample(pixels, target, weight, share)
+
+
+def targets(labels: Labels, mpp: float) -> tuple[Array, Array]:
+    """Return the foreground and core maps, and their weights."""
+    depth = np.zeros(labels.shape, np.float32)
+    for number, window in enumerate(ndimage.find_objects(labels), 1):
+        if window is not None:
+            inside = np.pad(labels[window] == number, 1).astype(np.uint8)
+            distance = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
+            depth[window] += distance / distance.max()
+    target = np.dstack([labels > 0, np.clip(depth * 2.5 - 0.5, 0, 1)]).astype(np.float32)
+    # Whether two nuclei merge is decided in the few pixels between them, so those count more.
+    reach = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(1 / mpp) + 1,) * 2)
+    numbers = labels.astype(np.float32)
+    between = cv2.dilate(numbers, reach) > cv2.erode(np.where(labels > 0, numbers, np.inf), reach)
+    return target, np.dstack([np.ones_like(depth), 1.5 + 1.5 * between]).astype(np.float32)
+
+
+def network() -> UNet:
+    return UNet(lean_encoder([16, 48, 96], [0, 1, 2]), [1, 1], len(SPEC.channels), subpixels=2)
+
+
+def main() -> None:
+    folders = command.start(__doc__)
+    crops = Crops(list(training_samples(folders.data)), side=96, max_zoom=1.35)
+    trained = network()
+    fit(trained, crops, SCHEDULE, folders.checkpoints / "nuclei.pt")
+    export(trained, SPEC, crops, folders.repository / "nuclei")
+
+
+if __name__ == "__main__":
+    main()
