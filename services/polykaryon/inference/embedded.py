@@ -38,6 +38,9 @@ class EmbeddedModel(Model):
         finally:
             self._idle.put(request)
 
+    def rest(self) -> None:
+        self._idle = SimpleQueue()
+
     def _compile(self) -> openvino.InferRequest:
         # One compiled copy for each concurrent caller: requests on a shared copy would take turns.
         try:

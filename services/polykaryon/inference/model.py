@@ -19,6 +19,10 @@ class Model(ABC):
     def run(self, batch: Array) -> Array:
         """Return the maps for a batch of images, as `ModelSpec` describes both."""
 
+    @abstractmethod
+    def rest(self) -> None:
+        """Give back working memory until the next call. No call may be in flight."""
+
     def maps(self, pixels: Pixels) -> dict[str, Array]:
         """Return each channel's map for one image."""
         return dict(zip(self.spec.channels, self.run(pixels[None])[0], strict=True))

@@ -86,6 +86,8 @@ def _quantise(source: Path, target: Path, calibration: Iterable[Array]) -> None:
         target,
         SimpleNamespace(get_next=lambda: next(feeds, None)),
         op_types_to_quantize=["Conv", "Relu", "Add", "Resize", "MaxPool"],
+        # Rounded logits would coarsen every confidence, and cost more time than they save.
+        nodes_to_exclude=["/head/Conv"],
         activation_type=quantization.QuantType.QUInt8,
         per_channel=True,
         # Eight-bit weights overflow on processors without VNNI, and would give other counts there.

@@ -17,7 +17,7 @@ def density(pixels: Tensor) -> Tensor:
 
     White becomes zero, so a convolution's padding looks like glass and int8 needs no zero point.
     """
-    return (255 - pixels.permute(0, 3, 1, 2).float()) / _DENSITY_UNIT
+    return ((255 - pixels.float()) / _DENSITY_UNIT).permute(0, 3, 1, 2)
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

@@ -21,17 +21,18 @@ log = logging.getLogger("polykaryon.training")
 
 SPEC = ModelSpec(
     mpp=0.5,
-    stride=8,
+    stride=16,
     output_stride=1,
-    context_um=20,
+    context_um=32,
     channels=("nucleus", "core"),
     thresholds={"nucleus": 0.5, "core": 0.5, "core_um2": 0.75},
 )
-SCHEDULE = Schedule(steps=30_000, batch=8)
+SCHEDULE = Schedule(steps=20_000, batch=8)
 
 # One MoNuSeg image is one patient. Each list spans several organs.
 TEST = ("TCGA-21-5784", "TCGA-A7-A13F", "TCGA-B0-5710", "TCGA-G9-6348", "TCGA-DK-A2I6", "TCGA-RD-A8N9")
-VALIDATION = ("TCGA-50-5931", "TCGA-E2-A1B5", "TCGA-G9-6362", "TCGA-NH-A8F7")
+TEST += ("03_", "07_", "10_")
+VALIDATION = ("TCGA-50-5931", "TCGA-E2-A1B5", "TCGA-G9-6362", "TCGA-NH-A8F7", "05_", "09_")
 _SHARES = {"monuseg": 3.0, "consep": 0.5, "tnbc": 0.35}
 
 
@@ -78,12 +79,12 @@ def targets(labels: Labels, mpp: float) -> tuple[Array, Array]:
 
 
 def network() -> UNet:
-    return UNet(lean_encoder([16, 48, 96], [0, 1, 2]), [1, 1], len(SPEC.channels), subpixels=2)
+    return UNet(lean_encoder([16, 48, 64, 96], [0, 1, 1, 1]), [1, 1, 1], len(SPEC.channels), subpixels=2)
 
 
 def main() -> None:
     folders = command.start(__doc__)
-    crops = Crops(list(training_samples(folders.data)), side=96, max_zoom=1.35)
+    crops = Crops(list(training_samples(folders.data)), side=112, max_zoom=1.35)
     trained = network()
     fit(trained, crops, SCHEDULE, folders.checkpoints / "nuclei.pt")
     export(trained, SPEC, crops, folders.repository / "nuclei")

@@ -1,0 +1,1 @@
+"""The Stage contract, and the machinery that finds, orders and runs stages."""

@@ -1,0 +1,51 @@
+"""Cut a slide into blocks, so that each pixel and each cell has exactly one owner."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polykaryon.arrays import Array, Pixels
+from polykaryon.geometry import Box
+from polykaryon.slides import Slide
+
+
+@dataclass(frozen=True)
+class Block:
+    """The piece of a slide that one call works on. It is only a reference until `pixels` is used."""
+
+    slide: Slide
+    owned: Box
+    """What it writes. It lies within one shard of the store, and no other block touches that shard."""
+    box: Box
+    """What it sees: `owned` and the halo around it."""
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        return self.slide.read(self.box)
+
+    def owns(self, points: Array) -> Array:
+        """Return which rows of (x, y), in the pixels of `box`, are this block's to count."""
+        rows, columns = self.owned.within(self.box)
+        inside: Array = (points >= (columns.start, rows.start)) & (points < (columns.stop, rows.stop))
+        return inside[:, 0] & inside[:, 1]
+
+    def to_microns(self, points: Array) -> Array:
+        """Convert rows of (x, y) from the pixels of `box` to microns from the slide's corner."""
+        microns: Array = (points + np.array([self.box.x, self.box.y])) * self.box.mpp
+        return microns
+
+    def crop(self, image: Array) -> Array:
+        """Return the owned part of an array that covers `box`."""
+        return image[self.owned.within(self.box)]
+
+
+def plan(bounds: Box, wanted: Iterable[Box], side: int) -> list[Box]:
+    """Return, for each square of a grid, the least box that holds all that is wanted in it."""
+    boxes: dict[tuple[int, int], Box] = {}
+    for box in wanted:
+        for piece in (box.at(bounds.mpp) & bounds).split(side):
+            square = piece.y // side, piece.x // side
+            boxes[square] = boxes.get(square, piece) | piece
+    return [boxes[square] for square in sorted(boxes)]

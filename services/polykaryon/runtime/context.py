@@ -1,0 +1,98 @@
+"""What a stage is given: one slide, its result, the models, and a way to map over blocks."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+
+from polykaryon.geometry import Box
+from polykaryon.inference.model import Model
+from polykaryon.runtime.blocks import Block, plan
+from polykaryon.runtime.scheduler import Scheduler
+from polykaryon.slides import Slide
+from polykaryon.store.catalog import TILE_GRID, TILE_UM
+from polykaryon.store.journal import Journal
+from polykaryon.store.layers import Raster, Table
+from polykaryon.store.rasters import StoredRaster, create_raster
+from polykaryon.store.result import Result
+
+BlockOutput = Mapping[Raster | Table, Any]
+"""For a raster, an array that covers the block's `box`; for a table, the owned rows by column."""
+
+_ALIGNMENT_PX = 32
+
+
+@dataclass(frozen=True)
+class SlideContext:
+    slide: Slide
+    result: Result
+    models: Mapping[str, Model]
+    _block_px: int
+    _scheduler: Scheduler
+    _journal: Callable[[int], Journal]
+    _progress: Callable[[float], None]
+    _passes: "count[int]" = field(default_factory=count)
+
+    def map_blocks(
+        self,
+        work: Callable[[Block], BlockOutput],
+        *,
+        mpp: float,
+        halo_um: float = 0,
+        into: Iterable[Raster | Table],
+        everywhere: bool = False,
+    ) -> None:
+        """Call `work` on each unfinished block, and store what it returns for the layers `into`.
+
+        Blocks cover the tiles that hold tissue, so the stage must read `TILE_GRID`, unless it asks
+        for `everywhere`. They are aligned to the stride of each of the stage's models.
+        """
+        layers = list(into)
+        bounds = self.slide.bounds(mpp)
+        boxes = plan(bounds, [bounds] if everywhere else self._tissue_tiles(), self._block_px)
+        rasters = {}
+        for layer in layers:
+            if not isinstance(layer, Table):
+                create_raster(self.result.path, layer, bounds, self._block_px)
+                rasters[layer] = self.result.raster(layer)
+        task = _BlockTask(
+            work,
+            self.slide,
+            math.ceil(halo_um / mpp),
+            math.lcm(_ALIGNMENT_PX, *(model.spec.stride for model in self.models.values())),
+            rasters,
+            [layer for layer in layers if isinstance(layer, Table)],
+            self._journal(next(self._passes)),
+        )
+        waiting = [box for box in boxes if not task.journal.is_done(box)]
+        finished = count(len(boxes) - len(waiting) + 1)
+        self._scheduler.map(task, waiting, lambda _: self._progress(next(finished) / len(boxes)))
+        for table in task.tables:
+            self.result.write_table(table, task.journal.rows(table, boxes))
+
+    def _tissue_tiles(self) -> list[Box]:
+        grid = self.result.table(TILE_GRID).to_pydict()
+        return [Box(x, y, 1, 1, TILE_UM) for x, y in zip(grid["column"], grid["row"], strict=True)]
+
+
+@dataclass(frozen=True)
+class _BlockTask:
+    """All that a worker needs to do one block from start to end."""
+
+    work: Callable[[Block], BlockOutput]
+    slide: Slide
+    halo_px: int
+    stride: int
+    rasters: Mapping[Raster, StoredRaster]
+    tables: list[Table]
+    journal: Journal
+
+    def __call__(self, owned: Box) -> None:
+        block = Block(self.slide, owned, owned.grown(self.halo_px).aligned(self.stride))
+        output = self.work(block)
+        for layer, raster in self.rasters.items():
+            raster.write(owned, block.crop(output[layer]))
+        self.journal.finish(owned, {table: pa.table(output[table], table.schema) for table in self.tables})

@@ -1,0 +1,39 @@
+"""The contract that every stage meets, built in or not."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from pydantic import BaseModel, Field
+
+from polykaryon.runtime.context import SlideContext
+from polykaryon.store.layers import Layer
+
+BLOCK_STEP_PX = 256
+MAX_BLOCK_PX = 4096
+
+
+class Stage(BaseModel, frozen=True, extra="forbid"):
+    """One step of an assay. It is named by its entry point in the group `polykaryon.stages`.
+
+    Its fields are its settings. Changing one redoes the stage and those that read from it,
+    unless the field has `exclude=True` because it only asks for an extra layer.
+    """
+
+    reads: ClassVar[tuple[Layer, ...]] = ()
+    writes: ClassVar[tuple[Layer, ...]] = ()
+    models: ClassVar[tuple[str, ...]] = ()
+    revision: ClassVar[int] = 1
+    """Raise it when a change to the code changes what the stage writes."""
+    effort: ClassVar[float] = 1.0
+    """Its rough share of a slide's time, in percent, for the estimate of time left."""
+
+    block_px: int = Field(1024, ge=BLOCK_STEP_PX, le=MAX_BLOCK_PX, multiple_of=BLOCK_STEP_PX)
+    """The side of a block, at the resolution that the stage works in."""
+
+    def extras(self) -> tuple[Layer, ...]:
+        """Return the layers that these settings ask for, besides `writes`."""
+        return ()
+
+    @abstractmethod
+    def run(self, slide: SlideContext) -> None:
+        """Write every layer. After an interruption it is called again, and finished blocks are skipped."""

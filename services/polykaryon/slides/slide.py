@@ -1,0 +1,106 @@
+"""A slide as the stages see it: sRGB pixels at any resolution, and white beyond its edges."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from polykaryon.arrays import Array, Pixels
+from polykaryon.errors import ResolutionError
+from polykaryon.geometry import Box
+from polykaryon.slides.colour import to_srgb
+from polykaryon.slides.source import Source, blank
+
+# Scanners' 20× runs from 0.44 to 0.55 µm/px. Enlarging that little beats decoding four times as much.
+_ENLARGE_FREELY = 1.12
+_ENLARGE_AT_MOST = 1.5
+
+
+class Slide:
+    """Made by `open_slide`. Safe to read from several threads."""
+
+    def __init__(self, path: Path, source: Source, mpp: tuple[float, float]) -> None:
+        self.path = path
+        self.mpp = mpp
+        """Microns per level-0 pixel, across and down."""
+        self.width, self.height = source.levels[0].width, source.levels[0].height
+        self._source = source
+        self._to_srgb = to_srgb(source.icc_profile)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content. Raises SlideError."""
+        return self._source.digest()
+
+    def bounds(self, mpp: float) -> Box:
+        """Return the scanned area. It need not start at the slide's corner."""
+        left, top, right, bottom = np.multiply(self._source.bounds.edges, self.mpp * 2) / mpp
+        return Box.covering(left, top, right, bottom, mpp)
+
+    def to_level0(self, points: Array, mpp: float) -> Array:
+        """Convert rows of (x, y) from pixels at `mpp` to level-0 pixels."""
+        return points * (mpp / np.array(self.mpp))
+
+    def from_level0(self, points: Array, mpp: float) -> Array:
+        return points * (np.array(self.mpp) / mpp)
+
+    def require(self, mpp: float, purpose: str) -> None:
+        """Raise ResolutionError unless the slide has the detail that reading at `mpp` implies."""
+        if max(self.mpp) > mpp * _ENLARGE_AT_MOST:
+            raise ResolutionError(
+                f"too coarse: it has {max(self.mpp):.3g} µm/px, "
+                f"and {purpose} needs {mpp * _ENLARGE_AT_MOST:.3g} µm/px or finer"
+            )
+
+    def read(self, box: Box) -> Pixels:
+        """Return the pixels of `box`. Raises SlideError."""
+        level, reduction = self._choose(box.mpp)
+        downsample = self._source.levels[level].downsample * reduction
+        step = box.mpp / (np.array(self.mpp) * downsample)
+        if np.allclose(step, 1, rtol=0, atol=1e-9):
+            return self._read_level(level, Box(box.x, box.y, box.width, box.height, downsample), reduction)
+        left, top, right, bottom = np.multiply(box.edges, np.tile(step, 2))
+        around = Box.covering(left, top, right, bottom, downsample).grown(1)
+        # OpenCV counts from a pixel's centre, and boxes from its corner.
+        x, y = np.array([left - around.x, top - around.y]) + (step - 1) / 2
+        return cv2.warpAffine(
+            self._read_level(level, around, reduction),
+            np.array([[step[0], 0, x], [0, step[1], y]]),
+            (box.width, box.height),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
+    def _choose(self, mpp: float) -> tuple[int, int]:
+        """Return the cheapest level that is fine enough, and the power of two to shrink it by."""
+        wanted = max(1, mpp * _ENLARGE_FREELY / max(self.mpp))
+        levels = self._source.levels
+        level = max(i for i, level in enumerate(levels) if level.downsample <= wanted)
+        return level, 2 ** int(math.log2(wanted / levels[level].downsample))
+
+    def _read_level(self, level: int, box: Box, reduction: int) -> Pixels:
+        size = self._source.levels[level]
+        stored = Box.covering(0, 0, size.width / reduction, size.height / reduction, box.mpp)
+        inside = box & stored & self._source.bounds.at(box.mpp)
+        if inside.empty:
+            return blank(box)
+        pixels = self._source.read(level, inside, reduction)
+        if self._to_srgb:
+            pixels = self._to_srgb(pixels)
+        if inside == box:
+            return pixels
+        padded = blank(box)
+        padded[inside.within(box)] = pixels
+        return padded
+
+    def close(self) -> None:
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""One slide's result: OME-Zarr images and labels, Parquet tables, and the run record."""
