@@ -1,0 +1,1 @@
+"""The `polykaryon` command: argument parsing and display, and no logic."""

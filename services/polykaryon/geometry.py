@@ -21,7 +21,9 @@ class Box:
     def covering(cls, left: float, top: float, right: float, bottom: float, mpp: float) -> "Box":
         """Return the smallest box that holds these edges, which are in its own pixels."""
         x, y = math.floor(left + _ROUNDING), math.floor(top + _ROUNDING)
-        return cls(x, y, max(0, math.ceil(right - _ROUNDING) - x), max(0, math.ceil(bottom - _ROUNDING) - y), mpp)
+        return cls(
+            x, y, max(0, math.ceil(right - _ROUNDING) - x), max(0, math.ceil(bottom - _ROUNDING) - y), mpp
+        )
 
     @property
     def edges(self) -> tuple[int, int, int, int]:
@@ -42,12 +44,16 @@ class Box:
         return self.covering(left, top, right, bottom, mpp)
 
     def grown(self, pixels: int) -> "Box":
-        return Box(self.x - pixels, self.y - pixels, self.width + 2 * pixels, self.height + 2 * pixels, self.mpp)
+        return Box(
+            self.x - pixels, self.y - pixels, self.width + 2 * pixels, self.height + 2 * pixels, self.mpp
+        )
 
     def aligned(self, stride: int) -> "Box":
         """Move each edge outward to a multiple of `stride`."""
         coarse = self.at(self.mpp * stride)
-        return Box(coarse.x * stride, coarse.y * stride, coarse.width * stride, coarse.height * stride, self.mpp)
+        return Box(
+            coarse.x * stride, coarse.y * stride, coarse.width * stride, coarse.height * stride, self.mpp
+        )
 
     def __and__(self, other: "Box") -> "Box":
         """Return the overlap with a box of the same resolution, which may be empty."""

@@ -9,6 +9,7 @@ from polykaryon.runtime.context import BlockOutput, SlideContext
 from polykaryon.runtime.stage import Stage
 from polykaryon.store import catalog
 from polykaryon.store.layers import Document, Layer, Mask, Picture, Table
+from polykaryon.store.rasters import StoredRaster
 
 __all__ = [
     "Array",
@@ -25,6 +26,7 @@ __all__ = [
     "PolykaryonError",
     "SlideContext",
     "Stage",
+    "StoredRaster",
     "Table",
     "catalog",
 ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -13,14 +14,14 @@ from polykaryon.inference.model import Model
 from polykaryon.runtime.blocks import Block, plan
 from polykaryon.runtime.scheduler import Scheduler
 from polykaryon.slides import Slide
-from polykaryon.store.catalog import TILE_GRID, TILE_UM
+from polykaryon.store.catalog import TILE_GRID, TILE_UM, TISSUE
 from polykaryon.store.journal import Journal
-from polykaryon.store.layers import Raster, Table
+from polykaryon.store.layers import Mask, Raster, Table
 from polykaryon.store.rasters import StoredRaster, create_raster
 from polykaryon.store.result import Result
 
-BlockOutput = Mapping[Raster | Table, Any]
-"""For a raster, an array that covers the block's `box`; for a table, the owned rows by column."""
+BlockOutput = Mapping[Any, Any]
+"""By layer: for a raster, an array that covers the block's `box`; for a table, the owned rows by column."""
 
 _ALIGNMENT_PX = 32
 
@@ -73,9 +74,18 @@ class SlideContext:
         for table in task.tables:
             self.result.write_table(table, task.journal.rows(table, boxes))
 
+    def segment_tissue(self, model: Model, *, into: Mask) -> None:
+        """Store the tissue that `model` marks. The stage must read `TISSUE` and `TILE_GRID`."""
+        work = partial(_segment_tissue, model, self.result.raster(TISSUE), into)
+        self.map_blocks(work, mpp=model.spec.mpp, halo_um=model.spec.context_um, into=(into,))
+
     def _tissue_tiles(self) -> list[Box]:
         grid = self.result.table(TILE_GRID).to_pydict()
         return [Box(x, y, 1, 1, TILE_UM) for x, y in zip(grid["column"], grid["row"], strict=True)]
+
+
+def _segment_tissue(model: Model, tissue: StoredRaster, into: Mask, block: Block) -> BlockOutput:
+    return {into: model.segment(block.pixels) & tissue.read(block.box)}
 
 
 @dataclass(frozen=True)

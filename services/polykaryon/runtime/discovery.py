@@ -22,7 +22,9 @@ def installed_stages(**settings: object) -> dict[str, Stage]:
             raise PluginError(f"the stage {point.name!r} cannot be loaded: {error}") from error
         if not (isinstance(kind, type) and issubclass(kind, Stage)):
             raise PluginError(f"the stage {point.name!r} is not a subclass of polykaryon.plugin.Stage")
-        stages[point.name] = kind(**{key: settings[key] for key in settings.keys() & kind.model_fields})
+        stages[point.name] = kind.model_validate(
+            {key: settings[key] for key in settings.keys() & kind.model_fields}
+        )
     return stages
 
 
@@ -35,7 +37,9 @@ def in_order(stages: Mapping[str, Stage]) -> dict[str, list[str]]:
     for name, stage in sorted(stages.items()):
         for layer in (*stage.writes, *stage.extras()):
             if writers.setdefault(layer.name, name) != name:
-                raise PluginError(f"the stages {writers[layer.name]!r} and {name!r} both write {layer.name!r}")
+                raise PluginError(
+                    f"the stages {writers[layer.name]!r} and {name!r} both write {layer.name!r}"
+                )
     sources = {}
     for name, stage in sorted(stages.items()):
         if missing := [layer.name for layer in stage.reads if layer.name not in writers]:

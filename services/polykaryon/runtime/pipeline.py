@@ -31,7 +31,9 @@ def describe(slide: Slide) -> SlideRecord:
 class Pipeline:
     """Stages in order, with their models loaded. Raises PluginError or ModelError."""
 
-    def __init__(self, stages: Mapping[str, Stage], load: Callable[[str], Model], scheduler: Scheduler) -> None:
+    def __init__(
+        self, stages: Mapping[str, Stage], load: Callable[[str], Model], scheduler: Scheduler
+    ) -> None:
         self._sources = in_order(stages)
         self._stages = {name: stages[name] for name in self._sources}
         self._models = {model: load(model) for stage in stages.values() for model in stage.models}
@@ -73,7 +75,9 @@ class Pipeline:
             return journal.Journal(result.path / journal.FOLDER / name / str(number), fingerprint)
 
         try:
-            stage.run(SlideContext(slide, result, models, stage.block_px, self._scheduler, open_journal, report))
+            stage.run(
+                SlideContext(slide, result, models, stage.block_px, self._scheduler, open_journal, report)
+            )
         finally:
             for model in models.values():
                 model.rest()
@@ -91,7 +95,9 @@ class Pipeline:
             if name in wanted and old.fingerprint != wanted[name].fingerprint
         }
         # Marked first and deleted second: a kill in between must not leave a finished stage without layers.
-        record.stages |= {name: old.model_copy(update={"finished": None, "fingerprint": ""}) for name, old in stale.items()}
+        record.stages |= {
+            name: old.model_copy(update={"finished": None, "fingerprint": ""}) for name, old in stale.items()
+        }
         result.save_record(record)
         for name, old in stale.items():
             result.remove([f"{journal.FOLDER}/{name}", *old.layers])
@@ -119,7 +125,15 @@ class Pipeline:
             models = {key: ModelRecord(version=v.version, digest=v.digest) for key, v in versions.items()}
             upstream = [records[source].fingerprint for source in self._sources[name]]
             digests = [model.digest for model in models.values()]
-            inputs = [slide.digest, slide.mpp, name, stage.revision, stage.model_dump_json(), digests, upstream]
+            inputs = [
+                slide.digest,
+                slide.mpp,
+                name,
+                stage.revision,
+                stage.model_dump_json(),
+                digests,
+                upstream,
+            ]
             records[name] = StageRecord(
                 fingerprint=xxhash.xxh3_128_hexdigest(repr(inputs).encode()),
                 settings=stage.model_dump(mode="json"),

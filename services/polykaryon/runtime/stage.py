@@ -1,15 +1,17 @@
 """The contract that every stage meets, built in or not."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, Field
 
+from polykaryon.limits import BLOCK_SIDES_PX
 from polykaryon.runtime.context import SlideContext
 from polykaryon.store.layers import Layer
 
-BLOCK_STEP_PX = 256
-MAX_BLOCK_PX = 4096
+BlockSide = Annotated[
+    int, Field(ge=BLOCK_SIDES_PX[0], le=BLOCK_SIDES_PX[-1], multiple_of=BLOCK_SIDES_PX.step)
+]
 
 
 class Stage(BaseModel, frozen=True, extra="forbid"):
@@ -27,7 +29,7 @@ class Stage(BaseModel, frozen=True, extra="forbid"):
     effort: ClassVar[float] = 1.0
     """Its rough share of a slide's time, in percent, for the estimate of time left."""
 
-    block_px: int = Field(1024, ge=BLOCK_STEP_PX, le=MAX_BLOCK_PX, multiple_of=BLOCK_STEP_PX)
+    block_px: BlockSide = 1024
     """The side of a block, at the resolution that the stage works in."""
 
     def extras(self) -> tuple[Layer, ...]:

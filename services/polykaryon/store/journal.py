@@ -28,7 +28,10 @@ class Journal:
         """Call this last: the record is what makes a block's pixels and rows count."""
         self.folder.mkdir(parents=True, exist_ok=True)
         for layer, rows in tables.items():
-            with self._path(block, layer.name).open("wb") as file, pa.ipc.new_stream(file, layer.schema) as writer:
+            with (
+                self._path(block, layer.name).open("wb") as file,
+                pa.ipc.new_stream(file, layer.schema) as writer,
+            ):
                 writer.write_table(rows)
         files.write_text(self._path(block, "done"), self.fingerprint)
 

@@ -27,13 +27,18 @@ class StoredRaster:
     def __init__(self, result: Path, layer: Raster) -> None:
         group = zarr.open_group(result / layer.path, mode="r", zarr_format=3)
         metadata: Any = group.attrs["ome"]
-        self.mpp: float = metadata["multiscales"][0]["datasets"][0]["coordinateTransformations"][0]["scale"][-1]
+        self.mpp: float = metadata["multiscales"][0]["datasets"][0]["coordinateTransformations"][0]["scale"][
+            -1
+        ]
         self._array = zarr.open_array(result / layer.path / "0", zarr_format=3, mode="r+")
         self.extent = Box(0, 0, self._array.shape[-1], self._array.shape[-2], self.mpp)
 
     def read(self, box: Box) -> Array:
         """Return `box`, which may have any resolution and reach past the edge, by nearest pixel."""
-        columns, rows = ((start + np.arange(size) + 0.5) * box.mpp for start, size in ((box.x, box.width), (box.y, box.height)))
+        columns, rows = (
+            (start + np.arange(size) + 0.5) * box.mpp
+            for start, size in ((box.x, box.width), (box.y, box.height))
+        )
         return self.sample(columns, rows)
 
     def sample(self, columns_um: Array, rows_um: Array) -> Array:
@@ -58,7 +63,11 @@ class StoredRaster:
         return index
 
     def _around(self, x: Array, y: Array) -> tuple[Array, Box]:
-        box = Box.covering(x.min(), y.min(), x.max() + 1, y.max() + 1, self.mpp) if len(x) else Box(0, 0, 0, 0, self.mpp)
+        box = (
+            Box.covering(x.min(), y.min(), x.max() + 1, y.max() + 1, self.mpp)
+            if len(x)
+            else Box(0, 0, 0, 0, self.mpp)
+        )
         values = np.full((*self._array.shape[:-2], *box.shape), self._array.fill_value, self._array.dtype)
         if not (inside := box & self.extent).empty:
             values[..., *inside.within(box)] = self._array[..., *inside.within()]
@@ -89,7 +98,9 @@ def create_raster(result: Path, layer: Raster, extent: Box, shard_px: int) -> No
     metadata: dict[str, Any] = {"multiscales": [{"name": layer.name, "axes": axes, "datasets": [dataset]}]}
     if isinstance(layer, Mask):
         classes = [{"label-value": value, "class": name} for value, name in enumerate(layer.classes, 1)]
-        metadata["image-label"] = {"source": {"image": "../../"}} | ({"properties": classes} if classes else {})
+        metadata["image-label"] = {"source": {"image": "../../"}} | (
+            {"properties": classes} if classes else {}
+        )
     else:
         metadata["omero"] = {"channels": _CHANNELS}
     _write_group(folder, metadata)

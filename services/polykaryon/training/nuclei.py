@@ -25,13 +25,15 @@ SPEC = ModelSpec(
     output_stride=1,
     context_um=32,
     channels=("nucleus", "core"),
-    thresholds={"nucleus": 0.5, "core": 0.5, "core_um2": 0.75},
+    thresholds={"nucleus": 0.35, "core": 0.45, "core_um2": 2.5},
 )
 SCHEDULE = Schedule(steps=20_000, batch=8)
 
 # One MoNuSeg image is one patient. Each list spans several organs.
-TEST = ("TCGA-21-5784", "TCGA-A7-A13F", "TCGA-B0-5710", "TCGA-G9-6348", "TCGA-DK-A2I6", "TCGA-RD-A8N9")
-TEST += ("03_", "07_", "10_")
+TEST = (
+    *("TCGA-21-5784", "TCGA-A7-A13F", "TCGA-B0-5710", "TCGA-G9-6348", "TCGA-DK-A2I6", "TCGA-RD-A8N9"),
+    *("03_", "07_", "10_"),
+)
 VALIDATION = ("TCGA-50-5931", "TCGA-E2-A1B5", "TCGA-G9-6362", "TCGA-NH-A8F7", "05_", "09_")
 _SHARES = {"monuseg": 3.0, "consep": 0.5, "tnbc": 0.35}
 

@@ -40,7 +40,8 @@ def fit(network: nn.Module, crops: Crops, schedule: Schedule, checkpoint: Path) 
     if checkpoint.exists():
         saved = torch.load(checkpoint)
         start = saved["step"]
-        for part, state in zip([network, *optimiser.parts], saved["states"], strict=True):
+        network.load_state_dict(saved["states"][0])
+        for part, state in zip(optimiser.parts, saved["states"][1:], strict=True):
             part.load_state_dict(state)
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     losses = []

@@ -10,7 +10,7 @@ from polykaryon.inference.model import Model
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_GROWTH = (_SQUARE, _CROSS) * 3 + (_SQUARE,)
+_GROWTH = (_SQUARE, _CROSS) * 2 + (_SQUARE,)
 """Alternating shapes grow a core in a near circle, as far as a large nucleus needs."""
 
 
@@ -39,7 +39,7 @@ def find_nuclei(pixels: Pixels, model: Model) -> Nuclei:
     kept[0] = False
     # OpenCV dilates no wider integer, and a float holds these numbers exactly.
     numbers = (np.cumsum(kept) * kept).astype(np.uint16 if count < 2**16 else np.float32)
-    labels = numbers.take(seeds)
+    labels: Labels = numbers.take(np.asarray(seeds, np.int32))
     _grow(labels, maps["nucleus"] > model.level("nucleus"))
     found = int(kept.sum())
     areas = cv2.calcHist([labels], [0], None, [found + 1], [0, found + 1]).ravel()[1:]

@@ -1,0 +1,82 @@
+"""The command line."""
+
+import argparse
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from polykaryon.limits import BLOCK_SIDES_PX, COARSEST_MPP, FINEST_MPP
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="polykaryon",
+        description="Find the multinucleated cells on H&E slides and report their index, MuNI.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('polykaryon')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, output: Path | None = None) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        default = f" (default: {output})" if output else ""
+        sub.add_argument(
+            "-o",
+            "--output",
+            type=Path,
+            default=output,
+            required=not output,
+            metavar="OUT",
+            help=f"the folder to write in{default}",
+        )
+        sub.add_argument(
+            "--workers", type=_workers, metavar="N", help="blocks at work at once (default: one a core)"
+        )
+        sub.add_argument("--debug", action="store_true", help="print the traceback of each failure")
+        return sub
+
+    score = command("score", "count the cells of each slide and report the four indices")
+    score.add_argument(
+        "slides", type=Path, nargs="+", metavar="SLIDE", help="a whole-slide file or a plain image"
+    )
+    score.add_argument("--json", action="store_true", help="print one line of JSON for each slide")
+    score.add_argument("--keep-tiles", action="store_true", help="also store the tissue's pixels as OME-Zarr")
+    score.add_argument(
+        "--block-size",
+        type=int,
+        choices=BLOCK_SIDES_PX,
+        metavar="PX",
+        help="the side of a block, a multiple of 256 up to 4096; smaller takes less memory and more time",
+    )
+
+    segment = command("segment", "write one layer of each image as a TIFF on the image's own pixel grid")
+    segment.add_argument(
+        "images", type=Path, nargs="+", metavar="IMAGE", help="a plain image or a small slide"
+    )
+    segment.add_argument(
+        "--layer", required=True, type=str.lower, choices=["nuclei", "epithelium", "tumor", "multinucleated"]
+    )
+
+    for sub in score, segment:
+        sub.add_argument(
+            "--mpp", type=_mpp, metavar="X", help="microns per pixel, for files that do not state their own"
+        )
+
+    command("demo", "draw a small slide and score it", output=Path("out"))
+    return parser.parse_args(argv)
+
+
+def _mpp(text: str) -> float:
+    try:
+        if FINEST_MPP <= float(text) <= COARSEST_MPP:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a number from {FINEST_MPP} to {COARSEST_MPP:g}, such as 0.25"
+    )
+
+
+def _workers(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)

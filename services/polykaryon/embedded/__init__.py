@@ -1,0 +1,1 @@
+"""The commands that run in one process, with no server: score, segment and demo."""

@@ -1,0 +1,134 @@
+"""Write one layer of ordinary images, each on its own pixel grid, with the stages that `score` runs."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from polykaryon.arrays import Array
+from polykaryon.embedded.output import OutputFolder
+from polykaryon.geometry import Box
+from polykaryon.inference.embedded import load_model
+from polykaryon.reports.outcome import explain
+from polykaryon.runtime.blocks import Block
+from polykaryon.runtime.context import BlockOutput, SlideContext
+from polykaryon.runtime.discovery import installed_stages
+from polykaryon.runtime.pipeline import Pipeline, Progress, describe
+from polykaryon.runtime.scheduler import LocalScheduler
+from polykaryon.runtime.stage import Stage
+from polykaryon.slides import Slide, open_slide
+from polykaryon.store import catalog, files
+from polykaryon.store.layers import Mask
+from polykaryon.store.rasters import StoredRaster
+from polykaryon.store.record import RunRecord
+from polykaryon.store.result import Result
+
+log = logging.getLogger(__name__)
+
+LAYERS = {
+    "nuclei": catalog.NUCLEUS_INSTANCES,
+    "epithelium": catalog.EPITHELIUM,
+    "tumor": catalog.TUMOR,
+    "multinucleated": catalog.MULTINUCLEATED_INSTANCES,
+}
+_TIFF_TILE_PX = 1024
+
+
+@dataclass(frozen=True)
+class Segmented:
+    image: Path
+    written: Path | None = None
+    reason: str | None = None
+    """Why nothing was written."""
+
+
+class _AllTissue(Stage, frozen=True):
+    """Stands in for tiling: no rule about tissue applies to an image that the user chose."""
+
+    writes = (catalog.TISSUE, catalog.TILE_GRID)
+
+    def run(self, slide: SlideContext) -> None:
+        slide.map_blocks(
+            self._mark, mpp=catalog.TILE_UM, into=(catalog.TISSUE, catalog.TILE_GRID), everywhere=True
+        )
+
+    @staticmethod
+    def _mark(block: Block) -> BlockOutput:
+        rows, columns = np.mgrid[block.owned.within()].reshape(2, -1)
+        areas = np.full(len(rows), (catalog.TILE_UM / 1000) ** 2)
+        grid = {"column": columns, "row": rows, "tissue_mm2": areas}
+        return {catalog.TISSUE: np.ones(block.box.shape, bool), catalog.TILE_GRID: grid}
+
+
+def segment_images(
+    images: Sequence[Path],
+    layer: str,
+    output: OutputFolder,
+    *,
+    mpp: float | None = None,
+    workers: int | None = None,
+    progress: Callable[[int, str, float], None] = lambda *_: None,
+) -> Iterator[Segmented]:
+    """Write `<stem>.<layer>.tif` for each image in turn. One that fails does not stop the rest."""
+    stages = installed_stages(keep_instances=True).items()
+    writer = {name: stage for name, stage in stages if LAYERS[layer] in (*stage.writes, *stage.extras())}
+    pipeline = Pipeline({"tissue": _AllTissue(), **writer}, load_model, LocalScheduler(workers))
+    for position, path in enumerate(images):
+        try:
+            with open_slide(path, mpp) as slide:
+                outcome = Segmented(
+                    path, _segment(slide, layer, pipeline, output, partial(progress, position))
+                )
+        except Exception as error:
+            log.debug("image %d failed", position + 1, exc_info=True)
+            outcome = Segmented(path, reason=explain(error))
+        yield outcome
+
+
+def _segment(slide: Slide, layer: str, pipeline: Pipeline, output: OutputFolder, progress: Progress) -> Path:
+    pipeline.check(slide)
+    mark = f"Polykaryon {layer} of {slide.digest}"
+    with tempfile.TemporaryDirectory(dir=output.private, suffix=files.PARTIAL) as scratch:
+        result = Result.create(Path(scratch, "result"), RunRecord(slide=describe(slide)))
+        pipeline.run(slide, result, progress)
+        written = Path(scratch, "layer.tif")
+        _write_tiff(written, slide, result.raster(LAYERS[layer]), LAYERS[layer], mark)
+        with output.lock():
+            return written.replace(output.tiff_name_for(slide.path, f".{layer}.tif", mark))
+
+
+def _write_tiff(path: Path, slide: Slide, raster: StoredRaster, layer: Mask, mark: str) -> None:
+    numbers = np.arange(len(layer.classes) + 1) if layer.classes else _instance_numbers(raster)
+    dtype = np.promote_types(np.min_scalar_type(len(numbers)), np.uint8 if layer.classes else np.uint16)
+
+    def tiles() -> Iterator[Array]:
+        for tile in Box(0, 0, slide.width, slide.height, 1).split(_TIFF_TILE_PX):
+            rows, columns = (np.arange(span.start, span.stop) + 0.5 for span in tile.within())
+            yield np.searchsorted(numbers, raster.sample(columns * slide.mpp[0], rows * slide.mpp[1])).astype(
+                dtype
+            )
+
+    tifffile.imwrite(
+        path,
+        tiles(),
+        shape=(slide.height, slide.width),
+        dtype=dtype,
+        tile=(_TIFF_TILE_PX, _TIFF_TILE_PX),
+        compression="zlib",
+        compressionargs={"level": 1},
+        resolution=(1e4 / slide.mpp[0], 1e4 / slide.mpp[1]),
+        resolutionunit="centimeter",
+        description=mark,
+        metadata=None,
+    )
+
+
+def _instance_numbers(raster: StoredRaster) -> Array:
+    """Return the stored numbers in order, 0 first. Their positions are the numbers that users get."""
+    found = [np.unique(raster.read(box)) for box in raster.extent.split(_TIFF_TILE_PX)]
+    return np.unique(np.concatenate([np.zeros(1, np.uint64), *found]))

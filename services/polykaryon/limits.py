@@ -1,0 +1,8 @@
+"""The stated limits of input. It imports nothing, so that the command line can check them at once."""
+
+FINEST_MPP = 0.05
+COARSEST_MPP = 100.0
+MAX_SLIDE_SIDE_MM = 200
+MAX_IMAGE_MEGAPIXELS = 100
+"""Of a plain image, which is held in memory whole."""
+BLOCK_SIDES_PX = range(256, 4097, 256)

@@ -1,0 +1,140 @@
+"""One picture of a result: the compartments and multinucleated cells, beside the tile heatmap."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from polykaryon.arrays import Array, Pixels
+from polykaryon.geometry import Box
+from polykaryon.slides import Slide
+from polykaryon.store import catalog, files
+from polykaryon.store.documents import Score
+from polykaryon.store.layers import Mask
+from polykaryon.store.result import Result
+from polykaryon.text import printable
+
+Colour = tuple[int, int, int]
+
+_PANEL_PX = 900
+_FINEST_MPP = 1
+_MARGIN, _HEADER, _FOOTER = 24, 88, 76
+_INK: Colour = (33, 37, 41)
+_OUTLINES = {
+    "tissue": (catalog.TISSUE, (110, 110, 110), 1),
+    "epithelium": (catalog.EPITHELIUM, (0, 200, 90), 3),
+    "tumour": (catalog.TUMOR, (220, 20, 20), 1),
+}
+_MULTINUCLEATED: Colour = (0, 70, 255)
+_UNCOUNTED: Colour = (0, 190, 230)
+_BLUE_TO_YELLOW = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_PARULA)[:, 0, ::-1]
+_LEAST_TOP = 0.01
+"""The heatmap's yellow end is at least this, so that one cell does not make a hot tile."""
+
+
+def write_picture(slide: Slide, result: Result, path: Path) -> None:
+    view = _view(slide, result)
+    tissue = np.ascontiguousarray(slide.read(view))
+    heatmap, top = _heatmap(result, view, tissue)
+    width = max(view.width, 620)
+    page = Image.new("RGB", (2 * width + 3 * _MARGIN, _HEADER + view.height + _FOOTER), "white")
+    left, right, below = _MARGIN, width + 2 * _MARGIN, _HEADER + view.height + 14
+    page.paste(Image.fromarray(_annotate(slide, result, view, tissue)), (left, _HEADER))
+    page.paste(Image.fromarray(heatmap), (right, _HEADER))
+    page.paste(Image.fromarray(np.tile(_BLUE_TO_YELLOW, (14, 1, 1))), (right + 18, below + 2))
+    draw = ImageDraw.Draw(page)
+    _write(draw, left, 16, printable(slide.path.name), size=24)
+    _write(draw, left, 52, _summary(result.document(catalog.SCORE)))
+    _draw_legend(draw, left, below)
+    _draw_scale_bar(draw, left, below + 30, view)
+    _write(draw, right, below, "0")
+    _write(draw, right + 282, below, f"{top * 1e4:,.0f} or more")
+    _write(draw, right, below + 30, f"MNs per 10,000 epithelial cells, in tiles of {catalog.TILE_UM} microns")
+    with files.replacing(path) as scratch:
+        page.save(scratch, "PNG", compress_level=1)
+
+
+def _view(slide: Slide, result: Result) -> Box:
+    """Frame the tissue, at a resolution that fits a panel."""
+    area = slide.bounds(1)
+    grid = result.table(catalog.TILE_GRID)
+    if grid.num_rows:
+        x, y = grid["column"].to_numpy(), grid["row"].to_numpy()
+        area &= Box.covering(x.min(), y.min(), x.max() + 1, y.max() + 1, catalog.TILE_UM).at(1)
+    return area.at(max(_FINEST_MPP, max(area.shape) / _PANEL_PX))
+
+
+def _annotate(slide: Slide, result: Result, view: Box, tissue: Pixels) -> Pixels:
+    picture = tissue.copy()
+    for layer, colour, thickness in _OUTLINES.values():
+        outlines, _ = cv2.findContours(_read(result, layer, view), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(picture, outlines, -1, colour, thickness, cv2.LINE_AA)
+    radius = max(3, round(30 / view.mpp))
+    for cells in result.parts(catalog.CELLS):
+        chosen = cells["multinucleated"].to_numpy()
+        x, y, epithelial = (cells[name].to_numpy()[chosen] for name in ("x", "y", "epithelial"))
+        centres = slide.to_microns(np.column_stack([x, y])) / view.mpp - (view.x, view.y)
+        for centre, counted in zip(centres.astype(int).tolist(), epithelial, strict=True):
+            colour = _MULTINUCLEATED if counted else _UNCOUNTED
+            cv2.circle(picture, centre, radius, colour, 1 + (radius > 3), cv2.LINE_AA)
+    return picture
+
+
+def _read(result: Result, layer: Mask, view: Box) -> Array:
+    """Read a mask in pieces: all of it at once would grow with the slide."""
+    raster, mask = result.raster(layer), np.zeros(view.shape, np.uint8)
+    for piece in view.split(math.ceil(4096 * raster.mpp / view.mpp)):
+        mask[piece.within(view)] = raster.read(piece)
+    return mask
+
+
+def _heatmap(result: Result, view: Box, tissue: Pixels) -> tuple[Pixels, float]:
+    """Return the tiles' colours over the grey tissue, and the value of the brightest."""
+    tiles = result.table(catalog.HEATMAP)
+    ratios = tiles["muni1"].to_numpy()
+    known = ~np.isnan(ratios)
+    top = max(_LEAST_TOP, math.ceil(np.quantile(ratios[known], 0.98) * 1000) / 1000 if known.any() else 0)
+    grey = cv2.cvtColor(cv2.cvtColor(tissue, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    colours = grey.copy()
+    for x, y, ratio in zip(
+        tiles["column"].to_numpy()[known], tiles["row"].to_numpy()[known], ratios[known], strict=True
+    ):
+        tile = Box(x, y, 1, 1, catalog.TILE_UM).at(view.mpp) & view
+        colours[tile.within(view)] = _BLUE_TO_YELLOW[int(min(ratio / top, 1) * 255)]
+    blended = cv2.addWeighted(colours, 0.75, grey, 0.25, 0)
+    return np.where(_read(result, catalog.TISSUE, view)[..., None] > 0, blended, grey), top
+
+
+def _summary(score: Score) -> str:
+    if (index := score.muni.muni1) is None or score.counts is None:
+        return f"No index: {score.reason}."
+    value, low, high = (f"{ratio * 1e4:.1f}" for ratio in (index.value, index.low, index.high))
+    return (
+        f"MuNI1 {value} per 10,000 (95% interval {low} to {high}): {score.counts.multinucleated:,} "
+        f"multinucleated (MN) among {score.counts.epithelial_cells:,} epithelial cells. For research use."
+    )
+
+
+def _draw_legend(draw: ImageDraw.ImageDraw, x: float, y: int) -> None:
+    for name, (_, colour, _) in _OUTLINES.items():
+        draw.line([x, y + 9, x + 16, y + 9], colour, 3)
+        x = _write(draw, x + 22, y, name) + 16
+    for name, colour in (("MN", _MULTINUCLEATED), ("MN outside epithelium", _UNCOUNTED)):
+        draw.ellipse([x, y + 2, x + 14, y + 16], outline=colour, width=2)
+        x = _write(draw, x + 20, y, name) + 16
+
+
+def _draw_scale_bar(draw: ImageDraw.ImageDraw, x: int, y: int, view: Box) -> None:
+    length_um = 10 ** math.floor(math.log10(300 * view.mpp))
+    end = x + length_um / view.mpp
+    draw.line([x, y + 9, end, y + 9], _INK, 4)
+    _write(draw, end + 8, y, f"{length_um / 1000:g} mm")
+
+
+def _write(draw: ImageDraw.ImageDraw, x: float, y: int, text: str, size: int = 16) -> float:
+    """Return where the text ends."""
+    font = ImageFont.load_default(size)
+    draw.text((x, y), text, _INK, font)
+    return x + draw.textlength(text, font)
