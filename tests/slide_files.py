@@ -6,6 +6,8 @@ import numpy as np
 import tifffile
 from PIL import Image
 
+from polykaryon.geometry import Box
+
 
 def pyramid(pixels, levels):
     """Shrink by each factor, dropping the odd pixels at the right and bottom as scanners do."""
@@ -58,3 +60,19 @@ def corrupt_tile(path, x, y):
     """Garble the middle of the level-0 tile that holds this pixel, in place."""
     offset, length = tile_bytes(path, x, y)
     overwrite(path, offset + length // 2, b"\xff\xd9\x00\xff" * (length // 16))
+
+
+def texture(height, width, seed=0):
+    """Return smooth, pinkish pixels that differ everywhere and compress well."""
+    rng = np.random.default_rng(seed)
+    coarse = rng.integers((150, 40, 110), (250, 160, 220), (height // 24 + 2, width // 24 + 2, 3), np.uint8)
+    return np.array(Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def read_all(slide, reduction=1):
+    """Read from the slide's corner to its far edges, at a multiple of its own resolution."""
+    return slide.read(Box(0, 0, slide.width, slide.height, slide.mpp[0]).at(slide.mpp[0] * reduction))
+
+
+def difference(pixels, expected):
+    return np.abs(np.asarray(pixels, int) - expected)

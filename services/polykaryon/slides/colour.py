@@ -8,6 +8,7 @@ from PIL import Image, ImageCms
 
 from polykaryon.arrays import Array, Pixels
 from polykaryon.errors import SlideError
+from polykaryon.slides.source import WHITE
 
 _SEVEN_BITS = 0x7F7F7F
 
@@ -18,6 +19,7 @@ class ToSrgb:
     def __init__(self, transform: ImageCms.ImageCmsTransform) -> None:
         table = np.zeros((128, 256, 256, 4), np.uint8)
         table[:, :128, :128, :3] = _apply(transform, np.linspace(0, 255, 128).round())
+        table[127, 127, 127] = WHITE  # What was never scanned stays white.
         self._table = table.view("<u4").ravel()
 
     def __call__(self, pixels: Pixels) -> Pixels:
@@ -32,7 +34,8 @@ class ToSrgb:
 
 def to_srgb(profile: bytes | None) -> ToSrgb | None:
     """Return the conversion, or None if the colours are sRGB already. Raises SlideError."""
-    if not profile:
+    # Grey and CMYK pixels were made RGB when they were read, so their profiles no longer apply.
+    if not profile or profile[16:20] in (b"GRAY", b"CMYK"):
         return None
     try:
         scanner = ImageCms.getOpenProfile(BytesIO(profile))

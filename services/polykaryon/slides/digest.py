@@ -9,12 +9,15 @@ import xxhash
 from polykaryon.errors import SlideError
 
 
-def digest_files(paths: Iterable[Path], extra: str = "") -> str:
-    digest = xxhash.xxh3_128(extra.encode())
-    for path in paths:
-        try:
-            with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)  # type: ignore[arg-type, return-value]
-        except OSError as error:
-            raise SlideError(f"cannot be read: {error.strerror}") from error
-    return digest.hexdigest()
+def digest_files(paths: Iterable[Path]) -> str:
+    """Hash the files' contents, whatever their names and order. Raises SlideError."""
+    try:
+        digests = {_digest(path) for path in paths}
+    except OSError as error:
+        raise SlideError(f"cannot be read: {error.strerror}") from error
+    return xxhash.xxh3_128_hexdigest(b"".join(sorted(digests)))
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).digest()

@@ -1,20 +1,29 @@
 """A plain PNG, JPEG or TIFF image, held in memory."""
 
+import ctypes
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
-from PIL import Image, UnidentifiedImageError
+import numpy as np
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from polykaryon.arrays import Pixels
 from polykaryon.errors import SlideError
 from polykaryon.geometry import Box
+from polykaryon.limits import MAX_IMAGE_MEGAPIXELS
+from polykaryon.slides import jpeg
 from polykaryon.slides.digest import digest_files
 from polykaryon.slides.resolution import credible
 from polykaryon.slides.source import Level, Source, on_white, shrink
 
-MAX_MEGAPIXELS = 100
 _MICRONS_PER_INCH = 25_400
-_TOO_LARGE = f"a plain image may have {MAX_MEGAPIXELS} megapixels at most; save it as a tiled TIFF"
+_TOO_LARGE = f"a plain image may have {MAX_IMAGE_MEGAPIXELS} megapixels at most; save it as a tiled TIFF"
+_BRIGHTEST_OF_14_BITS = 64
+
+# Pillow's libtiff prints each error as well as raising it, and Pillow has no switch for that.
+with suppress(OSError, AttributeError):
+    ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)  # type: ignore[attr-defined]
 
 
 class ImageSource(Source):
@@ -22,10 +31,14 @@ class ImageSource(Source):
         self._path = path
         try:
             # Pillow warns of odd metadata and of size, which is checked here.
-            with warnings.catch_warnings(action="ignore"), Image.open(path, "r", ["PNG", "JPEG", "TIFF"]) as image:
-                if image.width * image.height > MAX_MEGAPIXELS * 1e6:
+            with (
+                warnings.catch_warnings(action="ignore"),
+                Image.open(path, "r", ["PNG", "JPEG", "TIFF"]) as image,
+            ):
+                if image.width * image.height > MAX_IMAGE_MEGAPIXELS * 1e6:
                     raise SlideError(_TOO_LARGE)
-                self._pixels = on_white(image.convert("RGBA"))
+                _check_data(path, image)
+                self._pixels = _as_rgb(image)
         except UnidentifiedImageError as error:
             raise SlideError("not a slide or an image, or cut short") from error
         except Image.DecompressionBombError as error:
@@ -36,13 +49,35 @@ class ImageSource(Source):
         self.bounds = Box(0, 0, *image.size, 1)
         across, down = (_MICRONS_PER_INCH / (float(dpi) or 1) for dpi in image.info.get("dpi", (1, 1)))
         self.mpp = credible(across, down, from_dpi=True)
-        self.icc_profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
+        self.icc_profile = image.info.get("icc_profile")
 
     def read(self, level: int, box: Box, reduction: int) -> Pixels:
-        return shrink(self._pixels[box.at(1).within()], reduction)
+        # A copy, so that a caller who draws on it does not change the image.
+        return shrink(self._pixels[box.at(1).within()], reduction).copy()
 
     def digest(self) -> str:
         return digest_files([self._path])
 
     def close(self) -> None:
         """The file was closed once it was read."""
+
+
+def _check_data(path: Path, image: Image.Image) -> None:
+    """Look for the damage that Pillow would decode without a word."""
+    if image.format in ("JPEG", "MPO"):
+        jpeg.decode(path.read_bytes(), 1, 1)
+    elif image.format == "PNG":
+        with Image.open(path) as spare:
+            spare.verify()
+
+
+def _as_rgb(image: ImageFile.ImageFile) -> Pixels:
+    if image.mode in ("I", "F"):
+        raise SlideError("its pixels are signed or have 32 bits; save it as 8-bit RGB")
+    deep = any(";16" in str(tile.args) for tile in image.tile)
+    # Pillow keeps the high byte of 16-bit colour, but clips 16-bit grey.
+    eight_bit = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if ";16" in image.mode else image
+    pixels = on_white(eight_bit.convert("RGBA"))
+    if deep and pixels.max() < _BRIGHTEST_OF_14_BITS:
+        raise SlideError("it uses few of its 16 bits, and would read as black; save it as 8-bit RGB")
+    return pixels

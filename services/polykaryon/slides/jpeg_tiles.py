@@ -4,108 +4,93 @@ libjpeg-turbo halves an image almost for free while decoding, where OpenSlide de
 composites, and leaves the resizing to us.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
-import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffPage
 
 from polykaryon.arrays import Pixels
 from polykaryon.errors import SlideError
 from polykaryon.geometry import Box
-from polykaryon.slides.source import shrink
-
-_START = b"\xff\xd8"
-_JFIF = b"\xff\xe0"
-_MAX_DECODER_REDUCTION = 8
-
-
-def _adobe_marker(transform: int) -> bytes:
-    return b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00" + bytes([transform])
-
-
-# The TIFF says whether its tiles are RGB or YCbCr. This marker passes that on to the decoder.
-_COLOUR_MARKERS = {tifffile.PHOTOMETRIC.RGB: _adobe_marker(0), tifffile.PHOTOMETRIC.YCBCR: _adobe_marker(1)}
+from polykaryon.slides import jpeg
+from polykaryon.slides.source import WHITE, shrink
 
 
 class JpegTiles:
     """One level of a pyramid."""
 
-    def __init__(self, path: Path, page: tifffile.TiffPage) -> None:
+    def __init__(self, path: Path, page: TiffPage) -> None:
         self._path = path
+        self._size = page.imagelength, page.imagewidth
         self._height, self._width = page.tilelength, page.tilewidth
         grid = -(-page.imagelength // self._height), -(-page.imagewidth // self._width)
         self._offsets = np.reshape(page.dataoffsets, grid)
         self._lengths = np.reshape(page.databytecounts, grid)
-        shared_tables = (page.jpegtables or b"")[2:-2]
-        self._header = _START + _COLOUR_MARKERS[tifffile.PHOTOMETRIC(page.photometric)] + shared_tables
+        # As in OpenSlide, the TIFF decides the colour space, whatever its tiles say.
+        colours = jpeg.colour_marker(ycbcr=page.photometric == PHOTOMETRIC.YCBCR)
+        self._header = jpeg.START + colours + jpeg.without_colour_markers((page.jpegtables or b"")[2:-2])
 
-    def has(self, box: Box, reduction: int) -> bool:
-        """Whether all tiles are stored, and shrink to whole pixels. OpenSlide handles the rest."""
-        if self._width % reduction or self._height % reduction:
-            return False
-        return bool(self._lengths[self._span(box, reduction)].all())
+    def divide_by(self, reduction: int) -> bool:
+        """Whether tiles shrink to whole pixels."""
+        return self._width % reduction == self._height % reduction == 0
 
-    def read(self, box: Box, reduction: int) -> Pixels:
+    def read(self, box: Box, reduction: int, otherwise: Callable[[Box], Pixels]) -> Pixels:
+        """Raises SlideError. `otherwise` reads any tile that is absent, or too odd to decode here."""
         height, width = self._height // reduction, self._width // reduction
-        rows, columns = span = self._span(box, reduction)
-        offsets, lengths = self._offsets[span], self._lengths[span]
-        mosaic = np.empty((offsets.shape[0], height, offsets.shape[1], width, 3), np.uint8)
-        row = column = 0
+        left, top, right, bottom = box.edges
+        span = Box.covering(left / width, top / height, right / width, bottom / height, 1)
+        mosaic = np.empty((span.height, height, span.width, width, 3), np.uint8)
+        row, column = span.y, span.x
         try:
             with self._path.open("rb", buffering=0) as file:
-                for (row, column), offset in np.ndenumerate(offsets):
-                    file.seek(offset)
-                    mosaic[row, :, column] = self._decode(file.read(lengths[row, column]), reduction)
-        except (OSError, ValueError) as error:
-            x, y = (columns.start + column) * width * box.mpp, (rows.start + row) * height * box.mpp
+                for down, across in np.ndindex(span.shape):
+                    row, column = span.y + down, span.x + across
+                    file.seek(self._offsets[row, column])
+                    pixels = self._decode(file.read(self._lengths[row, column]), row, column, reduction)
+                    if pixels is None:
+                        pixels = otherwise(Box(column * width, row * height, width, height, box.mpp))
+                    mosaic[down, :, across] = pixels
+        except (OSError, jpeg.DamagedJpegError) as error:
+            x, y = column * width * box.mpp, row * height * box.mpp
             raise SlideError(f"the tile at x={x:.0f}, y={y:.0f} cannot be read: {error}") from error
-        decoded = Box(columns.start * width, rows.start * height, 0, 0, box.mpp)
-        return mosaic.reshape(len(offsets) * height, -1, 3)[box.within(decoded)]
+        decoded = Box(span.x * width, span.y * height, 0, 0, box.mpp)
+        return mosaic.reshape(span.height * height, -1, 3)[box.within(decoded)]
 
-    def _span(self, box: Box, reduction: int) -> tuple[slice, slice]:
-        left, top, right, bottom = (edge * reduction for edge in box.edges)
-        width, height = self._width, self._height
-        return Box.covering(left / width, top / height, right / width, bottom / height, 1).within()
-
-    def _decode(self, tile: bytes, reduction: int) -> Pixels:
-        if not tile.startswith(_START):
-            raise ValueError("not JPEG data")
-        # A JFIF segment would overrule the colour marker.
-        start = 4 + int.from_bytes(tile[4:6]) if tile[2:4] == _JFIF else 2
-        jpeg = self._header + tile[start:]
-        if simplejpeg.decode_jpeg_header(jpeg)[:2] != (self._height, self._width):
-            raise ValueError("not the size that the file states")
-        first = min(reduction, _MAX_DECODER_REDUCTION)
-        # Without `strict`, damaged data decodes to grey and the count would silently fall short.
-        pixels = simplejpeg.decode_jpeg(
-            jpeg, min_height=self._height // first, min_width=self._width // first, strict=True
-        )
+    def _decode(self, tile: bytes, row: int, column: int, reduction: int) -> Pixels | None:
+        stream = self._header + jpeg.without_colour_markers(tile[2:])
+        header = jpeg.header(stream)
+        if not (header and header[:2] == (self._height, self._width) and tile.startswith(jpeg.START)):
+            return None
+        rows = min(self._height, self._size[0] - row * self._height)
+        columns = min(self._width, self._size[1] - column * self._width)
+        # Beyond the level's edge a tile holds padding, often black, which must not be averaged in.
+        ragged = rows % reduction or columns % reduction
+        first = 1 if ragged else min(reduction, header[2])
+        pixels = jpeg.decode(stream, self._height // first, self._width // first)
+        if pixels is None:
+            return None
+        if ragged:
+            pixels[rows:] = pixels[:, columns:] = WHITE
         return shrink(pixels, reduction // first)
 
 
-def jpeg_levels(path: Path, sizes: Sequence[tuple[int, int]]) -> dict[int, JpegTiles]:
-    """Return the levels that can be decoded directly. Raises SlideError if the file is cut short."""
-    levels: dict[int, JpegTiles] = {}
-    try:
-        with tifffile.TiffFile(path) as tiff:
-            for page in (page.aspage() for page in tiff.pages):
-                if np.add(page.dataoffsets, page.databytecounts).max(initial=0) > tiff.filehandle.size:
-                    raise SlideError("cut short: some of its pixels lie beyond the end of the file")
-                size = page.imagewidth, page.imagelength
-                if size in sizes and _is_plain_jpeg(page):
-                    levels.setdefault(sizes.index(size), JpegTiles(path, page))
-    except (OSError, ValueError) as error:
-        raise SlideError(f"damaged or cut short: {error}") from error
+def jpeg_levels(path: Path, pages: Sequence[TiffPage]) -> dict[int, JpegTiles]:
+    """Return those of a pyramid's levels that can be decoded directly."""
+    levels = {}
+    for level, page in enumerate(pages):
+        if _is_plain_jpeg(page):
+            levels[level] = JpegTiles(path, page)
+        # Where an Aperio scanner dropped a tile, the coarser ones over it are wrong. OpenSlide redraws them.
+        if pages[0].description.startswith("Aperio") and not all(page.databytecounts):
+            break
     return levels
 
 
-def _is_plain_jpeg(page: tifffile.TiffPage) -> bool:
+def _is_plain_jpeg(page: TiffPage) -> bool:
     return (
-        page.is_tiled
-        and page.compression == tifffile.COMPRESSION.JPEG
-        and page.photometric in _COLOUR_MARKERS
-        and page.planarconfig == tifffile.PLANARCONFIG.CONTIG
+        page.compression == COMPRESSION.JPEG
+        and page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+        and page.planarconfig == PLANARCONFIG.CONTIG
         and (page.samplesperpixel, page.bitspersample, page.imagedepth) == (3, 8, 1)
     )

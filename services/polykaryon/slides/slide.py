@@ -40,12 +40,13 @@ class Slide:
         left, top, right, bottom = np.multiply(self._source.bounds.edges, self.mpp * 2) / mpp
         return Box.covering(left, top, right, bottom, mpp)
 
-    def to_level0(self, points: Array, mpp: float) -> Array:
-        """Convert rows of (x, y) from pixels at `mpp` to level-0 pixels."""
-        return points * (mpp / np.array(self.mpp))
+    def to_level0(self, points_um: Array) -> Array:
+        """Convert rows of (x, y) from microns to level-0 pixels."""
+        return np.asarray(points_um / np.array(self.mpp))
 
-    def from_level0(self, points: Array, mpp: float) -> Array:
-        return points * (np.array(self.mpp) / mpp)
+    def to_microns(self, points: Array) -> Array:
+        """Convert rows of (x, y) from level-0 pixels to microns."""
+        return np.asarray(points * np.array(self.mpp))
 
     def require(self, mpp: float, purpose: str) -> None:
         """Raise ResolutionError unless the slide has the detail that reading at `mpp` implies."""
@@ -57,6 +58,8 @@ class Slide:
 
     def read(self, box: Box) -> Pixels:
         """Return the pixels of `box`. Raises SlideError."""
+        if box.empty:
+            return blank(box)
         level, reduction = self._choose(box.mpp)
         downsample = self._source.levels[level].downsample * reduction
         step = box.mpp / (np.array(self.mpp) * downsample)
