@@ -60,6 +60,7 @@ ONE_FILE = {name: WRITERS[name] for name in ("philips.tiff", "leica.scn", "hamam
     "lossless.svs": lambda *given: write_svs(*given, lossless=True),
     "a.png": plain(),
     "a.jpg": plain(),
+    "jpeg.tif": plain(compression="jpeg"),
     "raw.tif": plain(),
     "lzw.tif": plain(compression="tiff_lzw"),
 }
@@ -144,7 +145,7 @@ def test_garbling_that_still_decodes_is_caught_on_the_fast_path(tmp_path, refuse
     refused(damage(path, lambda tile: tile[:-1500] + noise(1500)), "x=128, y=64")
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.jpg", "lzw.tif"])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "lzw.tif", "jpeg.tif"])
 def test_a_garbled_plain_image_is_refused(tmp_path, refused, name):
     path = ONE_FILE[name](tmp_path / name, PIXELS, 0.25)
     overwrite(path, path.stat().st_size // 2, b"\xff\xd9\xff\xff" * 50)

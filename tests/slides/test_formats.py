@@ -198,3 +198,10 @@ def test_a_slide_of_16_pixels_reads_at_any_resolution(data):
     with open_slide(data / "formats/16-pixels.svs", 0.5) as slide:
         for mpp in (0.25, 0.5, 2, 64):
             assert slide.read(slide.bounds(mpp)).shape == (*slide.bounds(mpp).shape, 3)
+
+
+def test_metadata_that_is_not_utf_8_is_passed_over(tmp_path):
+    path = write_svs(tmp_path / "a.svs", PIXELS, "0.25|Operateur = Zoe")
+    path.write_bytes(path.read_bytes().replace(b"Operateur = Zoe", "Opérateur = Zoë".encode("latin-1")))
+    with open_slide(path) as slide:
+        assert slide.mpp == (0.25, 0.25)

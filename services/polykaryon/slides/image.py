@@ -1,12 +1,14 @@
 """A plain PNG, JPEG or TIFF image, held in memory."""
 
 import ctypes
+import logging
 import warnings
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL.TiffImagePlugin import JPEGTABLES, STRIPBYTECOUNTS, STRIPOFFSETS, TiffImageFile
 
 from polykaryon.arrays import Pixels
 from polykaryon.errors import SlideError
@@ -21,7 +23,8 @@ _MICRONS_PER_INCH = 25_400
 _TOO_LARGE = f"a plain image may have {MAX_IMAGE_MEGAPIXELS} megapixels at most; save it as a tiled TIFF"
 _BRIGHTEST_OF_14_BITS = 64
 
-# Pillow's libtiff prints each error as well as raising it, and Pillow has no switch for that.
+# Pillow and its libtiff print errors as well as raising them. There is no switch for libtiff.
+logging.getLogger("PIL.TiffImagePlugin").setLevel(logging.CRITICAL)
 with suppress(OSError, AttributeError):
     ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)  # type: ignore[attr-defined]
 
@@ -43,7 +46,7 @@ class ImageSource(Source):
             raise SlideError("not a slide or an image, or cut short") from error
         except Image.DecompressionBombError as error:
             raise SlideError(_TOO_LARGE) from error
-        except (OSError, ValueError, SyntaxError) as error:
+        except (OSError, ValueError, SyntaxError, TypeError) as error:
             raise SlideError(f"damaged or cut short: {error}") from error
         self.levels = [Level(*image.size, 1)]
         self.bounds = Box(0, 0, *image.size, 1)
@@ -69,6 +72,11 @@ def _check_data(path: Path, image: Image.Image) -> None:
     elif image.format == "PNG":
         with Image.open(path) as spare:
             spare.verify()
+    elif isinstance(image, TiffImageFile) and image.info["compression"] == "jpeg":
+        content, tags = path.read_bytes(), image.tag_v2
+        header = jpeg.START + tags.get(JPEGTABLES, b"")[2:-2]
+        for offset, length in zip(tags.get(STRIPOFFSETS, ()), tags.get(STRIPBYTECOUNTS, ()), strict=True):
+            jpeg.decode(header + content[offset + 2 : offset + length], 1, 1)
 
 
 def _as_rgb(image: ImageFile.ImageFile) -> Pixels:

@@ -33,7 +33,9 @@ def _is_damage(complaint: str, jpeg: bytes) -> bool:
     # Garbled codes often decode, and show only as bytes left over. OpenSlide does not look for those.
     if re.search("extraneous bytes before marker 0xd[0-79]", complaint):
         return bytes(4) + _END not in jpeg  # Some encoders pad with zeros.
-    return bool(re.search(r"Premature end|Corrupt JPEG data: \D", complaint))
+    return bool(
+        re.search(r"Premature end|Corrupt JPEG data: \D|Unsupported marker|Bogus|structure", complaint)
+    )
 
 
 def header(jpeg: bytes) -> tuple[int, int, int] | None:

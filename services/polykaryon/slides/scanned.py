@@ -20,7 +20,7 @@ from polykaryon.slides.tiff import Tiff
 
 # In these, a level is one TIFF page with no overlap or offset, so its tiles can be decoded directly.
 _PLAIN_TIFF_VENDORS = ("aperio", "generic-tiff", "philips")
-_PIECE_PX = 512
+_PIECE_PX = 256
 """OpenSlide is asked for this much at a time, so that a coarse read of a fine level stays small."""
 _CACHE = openslide.OpenSlideCache(32 << 20)
 """One for the process. Each handle would otherwise fill one of its own."""
@@ -42,7 +42,9 @@ class ScannedSource(Source):
         self._direct = jpeg_levels(path, tiff.pyramid) if tiff and plain else {}
 
     def _describe(self) -> None:
-        properties = self._properties = dict(self._handle.properties)
+        # A name that is not UTF-8 is listed, but cannot be looked up.
+        listed = self._handle.properties
+        properties = self._properties = {key: listed[key] for key in listed if key in listed}
         sizes, self._scales = self._handle.level_dimensions, self._handle.level_downsamples
         self.levels = [_level(size, scale, sizes[0]) for size, scale in zip(sizes, self._scales, strict=True)]
         for level in range(len(sizes)):
