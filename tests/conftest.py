@@ -1,8 +1,11 @@
-import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from polykaryon.embedded.demo import draw
+from running import missing
+from slide_files import write_svs
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -13,6 +16,29 @@ def data():
     """The public slides and data sets, which sit beside the checkout."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("needs the public data in ../shared/data")
+        missing("the public data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def drawing():
+    return draw()
+
+
+@pytest.fixture(scope="session")
+def drawn_slide(drawing, tmp_path_factory):
+    path = tmp_path_factory.mktemp("drawn") / "drawn.svs"
+    write_svs(path, drawing.pixels, 0.5)
+    return path
+
+
+@pytest.fixture
+def write_small(drawing):
+    """Write a slide that scores in a moment. Each `left` gives other content."""
+
+    def write(path, left=900):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_svs(path, drawing.pixels[700:1212, left : left + 512], 0.5)
+        return path
+
+    return write

@@ -119,7 +119,7 @@ class _Canvas:
         outline = ((x, y), (length, width), np.degrees(angle))
         cv2.ellipse(self._chromatin, outline, depth, cv2.FILLED)
         cv2.ellipse(self._chromatin, outline, depth + 0.4, 1)
-        nucleolus = np.round((x, y) + self._rng.uniform(-2, 2, 2)).astype(int).tolist()
+        nucleolus = np.round(self._rng.uniform(-2, 2, 2) + np.array([x, y])).astype(int).tolist()
         cv2.circle(self._chromatin, nucleolus, 1, depth + 0.9, cv2.FILLED)
 
     def _sites(self, region: Array, spacing: int, margin: int) -> Array:

@@ -14,6 +14,7 @@ from polykaryon.arrays import Array
 from polykaryon.embedded.output import OutputFolder
 from polykaryon.geometry import Box
 from polykaryon.inference.embedded import load_model
+from polykaryon.inference.repository import SHIPPED
 from polykaryon.reports.outcome import explain
 from polykaryon.runtime.blocks import Block
 from polykaryon.runtime.context import BlockOutput, SlideContext
@@ -21,6 +22,7 @@ from polykaryon.runtime.discovery import installed_stages
 from polykaryon.runtime.pipeline import Pipeline, Progress, describe
 from polykaryon.runtime.scheduler import LocalScheduler
 from polykaryon.runtime.stage import Stage
+from polykaryon.runtime.tile_grid import tile_rows
 from polykaryon.slides import Slide, open_slide
 from polykaryon.store import catalog, files
 from polykaryon.store.layers import Mask
@@ -54,15 +56,13 @@ class _AllTissue(Stage, frozen=True):
 
     def run(self, slide: SlideContext) -> None:
         slide.map_blocks(
-            self._mark, mpp=catalog.TILE_UM, into=(catalog.TISSUE, catalog.TILE_GRID), everywhere=True
+            self._mark, mpp=catalog.TILE_UM / 8, into=(catalog.TISSUE, catalog.TILE_GRID), everywhere=True
         )
 
     @staticmethod
     def _mark(block: Block) -> BlockOutput:
-        rows, columns = np.mgrid[block.owned.within()].reshape(2, -1)
-        areas = np.full(len(rows), (catalog.TILE_UM / 1000) ** 2)
-        grid = {"column": columns, "row": rows, "tissue_mm2": areas}
-        return {catalog.TISSUE: np.ones(block.box.shape, bool), catalog.TILE_GRID: grid}
+        tissue = np.ones(block.box.shape, bool)
+        return {catalog.TISSUE: tissue, catalog.TILE_GRID: tile_rows(block.crop(tissue), block.owned)}
 
 
 def segment_images(
@@ -72,12 +72,17 @@ def segment_images(
     *,
     mpp: float | None = None,
     workers: int | None = None,
+    repository: Path = SHIPPED,
     progress: Callable[[int, str, float], None] = lambda *_: None,
 ) -> Iterator[Segmented]:
     """Write `<stem>.<layer>.tif` for each image in turn. One that fails does not stop the rest."""
     stages = installed_stages(keep_instances=True).items()
     writer = {name: stage for name, stage in stages if LAYERS[layer] in (*stage.writes, *stage.extras())}
-    pipeline = Pipeline({"tissue": _AllTissue(), **writer}, load_model, LocalScheduler(workers))
+    pipeline = Pipeline(
+        {"tissue": _AllTissue(), **writer},
+        partial(load_model, repository=repository),
+        LocalScheduler(workers),
+    )
     for position, path in enumerate(images):
         try:
             with open_slide(path, mpp) as slide:

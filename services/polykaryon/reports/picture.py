@@ -1,6 +1,8 @@
 """One picture of a result: the compartments and multinucleated cells, beside the tile heatmap."""
 
 import math
+import operator
+from functools import reduce
 from pathlib import Path
 
 import cv2
@@ -9,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from polykaryon.arrays import Array, Pixels
 from polykaryon.geometry import Box
+from polykaryon.runtime.tile_grid import tissue_extents
 from polykaryon.slides import Slide
 from polykaryon.store import catalog, files
 from polykaryon.store.documents import Score
@@ -29,7 +32,7 @@ _OUTLINES = {
 }
 _MULTINUCLEATED: Colour = (0, 70, 255)
 _UNCOUNTED: Colour = (0, 190, 230)
-_BLUE_TO_YELLOW = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_PARULA)[:, 0, ::-1]
+_BLUE_TO_YELLOW = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_PARULA)[:, 0, ::-1]
 _LEAST_TOP = 0.01
 """The heatmap's yellow end is at least this, so that one cell does not make a hot tile."""
 
@@ -59,10 +62,8 @@ def write_picture(slide: Slide, result: Result, path: Path) -> None:
 def _view(slide: Slide, result: Result) -> Box:
     """Frame the tissue, at a resolution that fits a panel."""
     area = slide.bounds(1)
-    grid = result.table(catalog.TILE_GRID)
-    if grid.num_rows:
-        x, y = grid["column"].to_numpy(), grid["row"].to_numpy()
-        area &= Box.covering(x.min(), y.min(), x.max() + 1, y.max() + 1, catalog.TILE_UM).at(1)
+    if tissue := list(tissue_extents(result)):
+        area &= reduce(operator.or_, tissue).grown(catalog.TILE_UM // 2)
     return area.at(max(_FINEST_MPP, max(area.shape) / _PANEL_PX))
 
 

@@ -13,8 +13,9 @@ from polykaryon.geometry import Box
 from polykaryon.inference.model import Model
 from polykaryon.runtime.blocks import Block, plan
 from polykaryon.runtime.scheduler import Scheduler
+from polykaryon.runtime.tile_grid import tissue_extents
 from polykaryon.slides import Slide
-from polykaryon.store.catalog import TILE_GRID, TILE_UM, TISSUE
+from polykaryon.store.catalog import TISSUE
 from polykaryon.store.journal import Journal
 from polykaryon.store.layers import Mask, Raster, Table
 from polykaryon.store.rasters import StoredRaster, create_raster
@@ -53,7 +54,7 @@ class SlideContext:
         """
         layers = list(into)
         bounds = self.slide.bounds(mpp)
-        boxes = plan(bounds, [bounds] if everywhere else self._tissue_tiles(), self._block_px)
+        boxes = plan(bounds, [bounds] if everywhere else tissue_extents(self.result), self._block_px)
         rasters = {}
         for layer in layers:
             if not isinstance(layer, Table):
@@ -78,10 +79,6 @@ class SlideContext:
         """Store the tissue that `model` marks. The stage must read `TISSUE` and `TILE_GRID`."""
         work = partial(_segment_tissue, model, self.result.raster(TISSUE), into)
         self.map_blocks(work, mpp=model.spec.mpp, halo_um=model.spec.context_um, into=(into,))
-
-    def _tissue_tiles(self) -> list[Box]:
-        grid = self.result.table(TILE_GRID).to_pydict()
-        return [Box(x, y, 1, 1, TILE_UM) for x, y in zip(grid["column"], grid["row"], strict=True)]
 
 
 def _segment_tissue(model: Model, tissue: StoredRaster, into: Mask, block: Block) -> BlockOutput:

@@ -19,6 +19,7 @@ NUCLEUS_INSTANCES = Mask("nucleus_instances")
 MULTINUCLEATED_INSTANCES = Mask("multinucleated_instances")
 
 _TILE = [("column", pa.int32()), ("row", pa.int32())]
+_EXTENT = [(f"{edge}_um", pa.float64()) for edge in ("left", "top", "right", "bottom")]
 _CELL = [
     ("x", pa.float32()),
     ("y", pa.float32()),
@@ -28,7 +29,8 @@ _CELL = [
 ]
 _CLASS = [("multinucleated", pa.bool_())]
 
-TILE_GRID = Table("tile_grid", pa.schema([*_TILE, ("tissue_mm2", pa.float64())]))
+TILE_GRID = Table("tile_grid", pa.schema([*_TILE, ("tissue_mm2", pa.float64()), *_EXTENT]))
+"""The tiles that hold tissue, and how far it extends in each: the plan that blocks are cut from."""
 DETECTIONS = Table("detections", pa.schema(_CELL + _CLASS))
 NEAR_MISSES = Table("near_misses", pa.schema(_CELL))
 CELLS = Table("cells", pa.schema([*_CELL, *_CLASS, ("epithelial", pa.bool_()), ("tumor", pa.bool_())]))

@@ -1,18 +1,24 @@
 """Train the nuclei model, export it, and measure it on held-out patients."""
 
 import logging
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from scipy import ndimage
 
 from polykaryon.arrays import Array, Labels
+from polykaryon.embedded.output import OutputFolder
+from polykaryon.embedded.segment import segment_images
+from polykaryon.errors import SlideError
 from polykaryon.inference.repository import ModelSpec
 from polykaryon.training import command
 from polykaryon.training.export import export
+from polykaryon.training.metrics import Tally, match_instances
 from polykaryon.training.networks import UNet, lean_encoder
 from polykaryon.training.samples import Crops, Sample, read_labels, read_rgb, rescale
 from polykaryon.training.trainer import Schedule, fit
@@ -27,14 +33,13 @@ SPEC = ModelSpec(
     channels=("nucleus", "core"),
     thresholds={"nucleus": 0.35, "core": 0.45, "core_um2": 2.5},
 )
-SCHEDULE = Schedule(steps=20_000, batch=8)
+SCHEDULE = Schedule(steps=60_000, batch=8)
 
 # One MoNuSeg image is one patient. Each list spans several organs.
 TEST = (
     *("TCGA-21-5784", "TCGA-A7-A13F", "TCGA-B0-5710", "TCGA-G9-6348", "TCGA-DK-A2I6", "TCGA-RD-A8N9"),
     *("03_", "07_", "10_"),
 )
-VALIDATION = ("TCGA-50-5931", "TCGA-E2-A1B5", "TCGA-G9-6362", "TCGA-NH-A8F7", "05_", "09_")
 _SHARES = {"monuseg": 3.0, "consep": 0.5, "tnbc": 0.35}
 
 
@@ -58,7 +63,7 @@ def annotated(data: Path, dataset: str) -> list[Annotated]:
 def training_samples(data: Path) -> Iterator[Sample]:
     for dataset, share in _SHARES.items():
         for item in annotated(data, dataset):
-            if not item.image.name.startswith(TEST + VALIDATION):
+            if not item.image.name.startswith(TEST):
                 layers = (read_rgb(item.image), *targets(item.labels, item.mpp))
                 pixels, target, weight = (rescale(layer, item.mpp / SPEC.mpp) for layer in layers)
                 yield Sample(pixels, target, weight, share)
@@ -81,15 +86,33 @@ def targets(labels: Labels, mpp: float) -> tuple[Array, Array]:
 
 
 def network() -> UNet:
-    return UNet(lean_encoder([16, 48, 64, 96], [0, 1, 1, 1]), [1, 1, 1], len(SPEC.channels), subpixels=2)
+    return UNet(lean_encoder([16, 48, 64, 96], [0, 1, 2, 2]), [1, 1, 1], len(SPEC.channels), subpixels=2)
+
+
+def measure(data: Path, dataset: str, repository: Path) -> Tally:
+    """Compare what `segment` writes for the test patients with their annotation."""
+    items = [item for item in annotated(data, dataset) if item.image.name.startswith(TEST)]
+    tally = Tally()
+    with tempfile.TemporaryDirectory() as scratch:
+        output = OutputFolder(Path(scratch))
+        for item in items:
+            (found,) = segment_images([item.image], "nuclei", output, mpp=item.mpp, repository=repository)
+            if found.written is None:
+                raise SlideError(f"{item.image}: {found.reason}")
+            tally += match_instances(tifffile.imread(found.written), item.labels)
+    return tally
 
 
 def main() -> None:
     folders = command.start(__doc__)
-    crops = Crops(list(training_samples(folders.data)), side=112, max_zoom=1.35)
+    crops = Crops(list(training_samples(folders.data)), side=112, max_zoom=1.3, stain_strength=0.85)
     trained = network()
     fit(trained, crops, SCHEDULE, folders.checkpoints / "nuclei.pt")
     export(trained, SPEC, crops, folders.repository / "nuclei")
+    for dataset in "monuseg", "tnbc":
+        tally = measure(folders.data, dataset, folders.repository)
+        figures = tally.f1, tally.panoptic_quality, tally.predicted / tally.true - 1, tally.true
+        log.info("%s: F1 %.3f, panoptic quality %.3f, count error %+.3f, of %d nuclei", dataset, *figures)
 
 
 if __name__ == "__main__":

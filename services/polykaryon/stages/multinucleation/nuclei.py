@@ -33,19 +33,29 @@ def find_nuclei(pixels: Pixels, model: Model) -> Nuclei:
     dilation stands in for a watershed, at a small fraction of its cost.
     """
     maps = model.maps(pixels)
-    cores = (maps["core"] > model.level("core")).view(np.uint8)
-    count, seeds, stats, centroids = cv2.connectedComponentsWithStats(cores)
-    kept = stats[:, cv2.CC_STAT_AREA] * model.spec.mpp**2 >= model.spec.thresholds["core_um2"]
-    kept[0] = False
-    # OpenCV dilates no wider integer, and a float holds these numbers exactly.
-    numbers = (np.cumsum(kept) * kept).astype(np.uint16 if count < 2**16 else np.float32)
-    labels: Labels = numbers.take(np.asarray(seeds, np.int32))
+    least_area = model.spec.thresholds["core_um2"] / model.spec.mpp**2
+    labels, centres = _label_cores(maps["core"] > model.level("core"), least_area)
     _grow(labels, maps["nucleus"] > model.level("nucleus"))
-    found = int(kept.sum())
-    areas = cv2.calcHist([labels], [0], None, [found + 1], [0, found + 1]).ravel()[1:]
-    centres = centroids[kept] + 0.5
+    bins = len(centres) + 1
+    areas = cv2.calcHist([labels], [0], None, [bins], [0, bins]).ravel()[1:]
     x, y = centres.astype(int).T
     return Nuclei(labels, centres, areas, maps["nucleus"][y, x] / 255)
+
+
+def _label_cores(cores: Array, least_area: float) -> tuple[Labels, Array]:
+    """Number the cores that are large enough, and return their centres too."""
+    count, components = cv2.connectedComponents(cores.view(np.uint8))
+    # Few pixels are core, so visiting only those beats OpenCV's statistics.
+    where = np.flatnonzero(cores)
+    component = components.ravel()[where].astype(np.intp)
+    areas = np.bincount(component, minlength=count)
+    kept = areas >= least_area
+    y, x = np.divmod(where, cores.shape[1])
+    sums = np.column_stack([np.bincount(component, axis, count)[kept] for axis in (x, y)])
+    # OpenCV dilates no wider integer, and a float holds these numbers exactly.
+    labels = np.zeros(cores.shape, np.uint16 if count < 2**16 else np.float32)
+    labels.ravel()[where] = (np.cumsum(kept) * kept)[component]
+    return labels, sums / areas[kept, None] + 0.5
 
 
 def _grow(labels: Labels, foreground: Array) -> None:

@@ -3,14 +3,14 @@
 from collections import Counter
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
 from polykaryon.plugin import Block, BlockOutput, Layer, Picture, SlideContext, Stage, Table
+from polykaryon.runtime.tile_grid import tile_rows
 from polykaryon.stages.tiling.stain import is_h_and_e, stain_counts
 from polykaryon.stages.tiling.tissue import MPP, REACH_UM, find_tissue
-from polykaryon.store.catalog import OVERVIEW, QUALITY, TILE_GRID, TILE_UM, TILES, TISSUE
+from polykaryon.store.catalog import OVERVIEW, QUALITY, TILE_GRID, TILES, TISSUE
 from polykaryon.store.documents import Quality
 
 PIXEL_COUNTS = Table("pixel_counts", pa.schema([("kind", pa.string()), ("pixels", pa.int64())]))
@@ -46,16 +46,9 @@ def _survey(block: Block) -> BlockOutput:
     found = find_tissue(block.pixels)
     tissue = block.crop(found.tissue)
     counts = stain_counts(block.crop(block.pixels), tissue) | {_INK: int(block.crop(found.ink).sum())}
-    tile_px = round(TILE_UM / MPP)
-    areas = {tile: np.count_nonzero(tissue[tile.within(block.owned)]) for tile in block.owned.split(tile_px)}
-    tiles = [tile for tile, area in areas.items() if area]
     return {
         TISSUE: found.tissue,
-        TILE_GRID: {
-            "column": [tile.x // tile_px for tile in tiles],
-            "row": [tile.y // tile_px for tile in tiles],
-            "tissue_mm2": [areas[tile] * _PIXEL_MM2 for tile in tiles],
-        },
+        TILE_GRID: tile_rows(tissue, block.owned),
         PIXEL_COUNTS: {"kind": list(counts), "pixels": list(counts.values())},
     }
 

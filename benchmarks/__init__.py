@@ -1,0 +1,1 @@
+"""Speed, memory and stability, measured as ratios in one run. See docs/benchmarks.md."""

@@ -1,0 +1,30 @@
+"""Make the slides, and print each figure beside its target. Run it on an idle machine."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import networks, scoring, stability
+from benchmarks.bench import Bench
+
+PARTS = {
+    "speed": scoring.speed,
+    "memory": scoring.memory,
+    "stability": stability.run,
+    "networks": networks.run,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("shared", type=Path, help="the folder with tools/ and data/slides/")
+parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument(
+    "--slides", type=Path, default=Path("out/benchmarks"), help="where slides are kept; needs 5 GB"
+)
+arguments = parser.parse_args()
+
+arguments.slides.mkdir(parents=True, exist_ok=True)
+with tempfile.TemporaryDirectory(dir=arguments.slides) as scratch:
+    bench = Bench(arguments.shared, arguments.slides, Path(scratch))
+    for part in arguments.only:
+        print(f"\n{part}", flush=True)
+        PARTS[part](bench)
