@@ -1,8 +1,8 @@
-"""Cells composed of real nuclei in a painted cytoplasm, and set into other tissue.
+"""Cells set into other tissue: labelled ones, and ones made of real nuclei in a painted cytoplasm.
 
 The labelled multinucleated cells come from three slides, none of them squamous. Composed ones show
-a network the same thing in many more tissues. Those with one or two nuclei, and huddles of separate
-cells, are painted in the same way, so that the painting itself is no clue.
+a network the same thing in many more tissues. Lookalikes are set in the same way, so that the seam
+and the paint are no clue.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from polykaryon.arrays import Array, Labels, Pixels
+from polykaryon.training.multinucleated_labels import KINDS, Cell
 from polykaryon.training.samples import Sample
 
 SIDE = 144
@@ -37,41 +38,69 @@ def cut_nuclei(pixels: Pixels, labels: Labels) -> list[Array]:
 def compose(host: Pixels, sprites: Sequence[Array], rng: np.random.Generator) -> Sample:
     """Paint a multinucleated cell, or a lookalike, in the middle of a square of tissue."""
     canvas = host.astype(np.float32)
-    colours = canvas[::3, ::3].reshape(-1, 3)
-    ranked = colours[np.argsort(colours.sum(axis=1))]
-    chromatin = ranked[: len(ranked) // 10].mean(axis=0) * rng.uniform(0.85, 1.1)
-    start = int(len(ranked) * rng.uniform(0.35, 0.65))
-    cytoplasm = ranked[start : start + len(ranked) // 10].mean(axis=0)
-
-    kind = rng.choice(["multinucleated", "one", "two", "huddle"], p=[0.5, 0.12, 0.24, 0.14])
-    count = {"one": 1, "two": 2}.get(kind, 3 + int(rng.exponential(2.2)) % 8)
-    zoom = rng.uniform(1.3, 2.4) if kind == "one" else rng.uniform(0.9, 1.6 if count < 5 else 1.25)
-    nuclei = [_turn(sprites[i], zoom, rng) for i in rng.integers(len(sprites), size=count)]
+    chromatin, cytoplasm = _stains(host, rng)
+    kind = rng.choice(["multinucleated", "one", "two", "huddle"], p=[0.55, 0.13, 0.22, 0.1])
+    count = {"one": 1, "two": 2}.get(kind, 3 + int(rng.exponential(3)) % 10)
+    zoom = rng.uniform(1.3, 2.4) if kind == "one" else rng.uniform(1, 1.7 if count < 6 else 1.3)
+    # The nuclei of a tumour giant cell differ in size, and overlap.
+    zooms = zoom * np.exp(rng.normal(0, rng.uniform(0, 0.22), count))
+    nuclei = [_turn(sprites[int(rng.integers(len(sprites)))], zoom, rng) for zoom in zooms]
     radii = np.sqrt([nucleus[..., 3].sum() / np.pi for nucleus in nuclei])
-    rim = rng.uniform(2.5, 4) if kind == "huddle" else rng.uniform(3, 11)
-    centres = _pack(radii + rim if kind == "huddle" else radii * rng.uniform(0.85, 1.1), rng)
+    rim = rng.uniform(2.5, 4) if kind == "huddle" else rng.uniform(2, 10)
+    spacing = radii + rim if kind == "huddle" else radii * rng.uniform(0.8, 1.08)
+    centres = _wreath(spacing, rng) if count > 4 and rng.random() < 0.5 else _pack(spacing, rng)
+    centres = np.clip(centres - centres.mean(axis=0), -35, 35)
 
     groups = [[i] for i in range(count)] if kind == "huddle" else [list(range(count))]
-    border = rng.uniform(0.5, 1) if kind == "huddle" else rng.uniform(-0.5, 1) * (rng.random() < 0.7)
+    border = rng.uniform(0.5, 1) if kind == "huddle" else rng.uniform(-0.4, 1) * (rng.random() < 0.5)
     for group in groups:
         depth = _depth(centres[group], radii[group] + rim, rng)
         _paint_cytoplasm(canvas, depth, cytoplasm, border, rng)
     for nucleus, centre in zip(nuclei, centres, strict=True):
-        _paint_nucleus(canvas, nucleus, centre, chromatin)
+        _paint_nucleus(canvas, nucleus, centre, chromatin + (cytoplasm - chromatin) * rng.uniform(0, 0.3))
+    return _sample(canvas, np.clip(0.5 + depth / 8, 0, 1) * (kind == "multinucleated"))
 
-    target = np.clip(0.5 + depth / 8, 0, 1)[..., None] * (kind == "multinucleated")
-    pixels = np.clip(canvas, 0, 255).astype(np.uint8)
+
+def transplant(host: Pixels, donor: Pixels, cell: Cell, rng: np.random.Generator) -> Sample:
+    """Set a labelled cell in the middle of a square of other tissue, shrunk and restained to suit it."""
+    radius = np.sqrt(cell.long_radius * cell.short_radius)
+    zoom = min(max(rng.uniform(24, 42) / radius, 0.65), rng.uniform(1, 1.25))
+    side = round(SIDE / zoom)
+    around = cv2.getRectSubPix(donor, (side, side), (cell.x, cell.y))
+    around = cv2.resize(around, (SIDE, SIDE), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    y, x = (np.indices((SIDE, SIDE)) - SIDE / 2) / zoom
+    distance, grey = cell.distance(cell.x + x, cell.y + y), around.mean(axis=2, keepdims=True)
+    # Stretched to the cell's own range, or one with dark cytoplasm would become a single huge nucleus.
+    dark, pale = np.percentile(grey[distance < 0.9], [12, 90])
+    chromatin, cytoplasm = _stains(host, rng)
+    restained = np.minimum(chromatin + (grey - dark) / (pale - dark) * (cytoplasm - chromatin), 235)
+    opacity = np.clip((1.25 - distance) * 4, 0, 1)[..., None]
+    target = np.clip(0.5 + 3 * (1 - distance), 0, 1) * (cell.kind in KINDS)
+    return _sample(host + (restained - host) * opacity, target)
+
+
+def _sample(canvas: Array, target: Array) -> Sample:
+    pixels, target = np.clip(canvas, 0, 255).astype(np.uint8), target[..., None].astype(np.float32)
     return Sample(pixels, target, np.ones_like(target), centres=np.array([[SIDE / 2, SIDE / 2]]))
+
+
+def _stains(tissue: Pixels, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return likely colours for chromatin and for cytoplasm: a dark one and a middling one."""
+    colours = tissue[::3, ::3].reshape(-1, 3).astype(np.float32)
+    ranked, tenth = colours[np.argsort(colours.sum(axis=1))], len(colours) // 10
+    start = int(tenth * rng.uniform(3.5, 6.5))
+    dark = ranked[: int(tenth * rng.uniform(0.2, 0.8))].mean(axis=0)
+    return dark, ranked[start : start + tenth].mean(axis=0)
 
 
 def _turn(sprite: Array, zoom: float, rng: np.random.Generator) -> Array:
     matrix = cv2.getRotationMatrix2D((_SPRITE / 2, _SPRITE / 2), rng.uniform(0, 360), zoom)
-    matrix[:, 2] += _SPRITE / 4
+    matrix[:, 2] += _SPRITE // 4
     return cv2.warpAffine(sprite, matrix, (_SPRITE * 3 // 2,) * 2, flags=cv2.INTER_CUBIC)
 
 
 def _pack(radii: Array, rng: np.random.Generator) -> Array:
-    """Return centres for discs that touch, around the origin."""
+    """Return centres for discs that touch in a clump."""
     centres = np.zeros((1, 2))
     for placed, radius in enumerate(radii[1:], 1):
         beside, angle = rng.integers(placed, size=24), rng.uniform(0, 2 * np.pi, 24)
@@ -79,7 +108,16 @@ def _pack(radii: Array, rng: np.random.Generator) -> Array:
         gaps = np.linalg.norm(spots[:, None] - centres, axis=2) - radii[:placed] - radius
         cost = np.linalg.norm(spots - centres.mean(axis=0), axis=1) - 10 * gaps.min(axis=1)
         centres = np.vstack([centres, spots[cost.argmin()]])
-    return np.clip(centres - centres.mean(axis=0), -35, 35)
+    return centres
+
+
+def _wreath(radii: Array, rng: np.random.Generator) -> Array:
+    """Return centres for discs that touch along a ring or a horseshoe."""
+    along = np.cumsum(2 * radii) - radii
+    radius = radii.sum() / np.pi * rng.uniform(1, 1.35)
+    ring = np.c_[np.cos(along / radius), np.sin(along / radius) * rng.uniform(0.7, 1)] * radius
+    centres: Array = ring + rng.normal(0, 1.5, ring.shape)
+    return centres
 
 
 def _depth(centres: Array, radii: Array, rng: np.random.Generator) -> Array:
@@ -105,7 +143,8 @@ def _paint_cytoplasm(
     """A positive `border` leaves a pale cleft around the cell, and a negative one a dark membrane."""
     grain = _noise(1.6, rng) * rng.uniform(0.03, 0.1) + _noise(6, rng) * rng.uniform(0.02, 0.08)
     ink = (255 - colour) * (rng.uniform(0.85, 1.15) + grain[..., None])
-    canvas += (255 - ink - canvas) * np.clip(0.5 + depth / 2.5, 0, 1)[..., None]
+    softness = 2.5 if border else rng.uniform(3, 9)
+    canvas += (255 - ink - canvas) * np.clip(0.5 + depth / softness, 0, 1)[..., None]
     edge = np.exp(-((depth / rng.uniform(0.8, 1.8)) ** 2)) * np.clip(0.6 + 0.4 * _noise(12, rng), 0, 1)
     canvas += (240 - canvas) * (edge * border)[..., None]
 
@@ -114,6 +153,8 @@ def _paint_nucleus(canvas: Array, nucleus: Array, centre: Array, chromatin: Arra
     """Restain a nucleus to the host's chromatin, keeping its texture."""
     grey, opacity = nucleus[..., :3].mean(axis=2, keepdims=True), np.clip(nucleus[..., 3:], 0, 1)
     texture = grey - (grey * opacity).sum() / opacity.sum()
+    # The membrane, which keeps overlapping nuclei distinct.
+    texture -= 30 * (1 - cv2.erode(opacity, np.ones((3, 3), np.uint8))[..., None])
     left, top = (centre + (SIDE - len(nucleus)) / 2).astype(int)
     patch = canvas[top : top + len(nucleus), left : left + len(nucleus)]
     patch += (chromatin + texture - patch) * opacity

@@ -32,25 +32,25 @@ RECIPES = (
             output_stride=4,
             context_um=28,
             channels=("cell",),
-            thresholds={"propose": 0.35, "outline": 0.2},
+            thresholds={"outline": 0.24, "likely": 0.35, "likely_um2": 160},
         ),
-        lambda: UNet(lean_encoder([16, 32, 64], [0, 1, 2]), [], 1, subpixels=2),
+        lambda: UNet(lean_encoder([16, 32, 96], [0, 1, 2]), [], 1, subpixels=2),
         side=64,
-        rounds=(Schedule(1000, 32), Schedule(1000, 32, seed=1)),
+        rounds=(Schedule(2000, 32), Schedule(2500, 32, seed=1), Schedule(5000, 32, 3e-3, seed=2)),
     ),
     Recipe(
         VERIFIER,
         ModelSpec(
-            mpp=0.5,
+            mpp=0.75,
             stride=16,
             output_stride=8,
-            context_um=32,
+            context_um=44,
             channels=("cell",),
-            thresholds={"near_miss": 0.4, "accept": 0.7, "certain": 0.95, "outline": 0.25},
+            thresholds={"outline": 0.42, "near_miss": 0.45, "accept": 0.65, "doubt": 0.15},
         ),
         lambda: UNet(resnet18_encoder([1, 1, 1]), [1], 1),
-        side=96,
-        rounds=(Schedule(500, 24, 1e-3), Schedule(500, 24, 1e-3, seed=1)),
+        side=64,
+        rounds=(Schedule(1500, 32, 1e-3), Schedule(2000, 32, 8e-4, seed=1), Schedule(3500, 32, 6e-4, seed=2)),
     ),
 )
 
@@ -60,7 +60,7 @@ def train(recipe: Recipe, pool: Pool, folders: command.Folders) -> None:
     for number, schedule in enumerate(recipe.rounds):
         if number:
             pool.mine(load_model(recipe.name, folders.checkpoints))
-        crops = Crops(pool.samples(), recipe.side, max_zoom=1.3, jitter=0.16)
+        crops = Crops(pool.samples(), recipe.side, max_zoom=1.3, jitter=0.16, stain_strength=1.3)
         fit(network, crops, schedule, folders.checkpoints / f"{recipe.name}-{number}.pt")
         repository = folders.repository if schedule is recipe.rounds[-1] else folders.checkpoints
         export(network, recipe.spec, crops, repository / recipe.name)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -28,6 +28,11 @@ def _stained(*factors: float) -> Callable[[Pixels], Pixels]:
     return lambda pixels: cv2.LUT(pixels, table[None])
 
 
+def _jpeg(pixels: Pixels, quality: int) -> Pixels:
+    decoded: Pixels = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420"))
+    return decoded
+
+
 CHANGES: dict[str, Callable[[Pixels], Pixels]] = {
     "shifted by (3, 5) pixels": lambda pixels: np.roll(pixels, (5, 3), (0, 1)),
     "a quarter turn": lambda pixels: np.rot90(pixels).copy(),
@@ -35,9 +40,8 @@ CHANGES: dict[str, Callable[[Pixels], Pixels]] = {
     "optical density × 1.25": _stained(1.25, 1.25, 1.25),
     "red × 1.25, green × 0.8": _stained(1.25, 0.8, 1),
     "red × 0.8, green × 1.25": _stained(0.8, 1.25, 1),
-    "JPEG quality 60 at 0.5 µm/px": lambda pixels: simplejpeg.decode_jpeg(
-        simplejpeg.encode_jpeg(pixels, 60, colorsubsampling="420")
-    ),
+    "as a 20× scan: softer, JPEG quality 80": lambda pixels: _jpeg(cv2.GaussianBlur(pixels, (3, 3), 0.5), 80),
+    "JPEG quality 60 at 0.5 µm/px": lambda pixels: _jpeg(pixels, 60),
 }
 
 
@@ -107,8 +111,8 @@ def main() -> None:
     print("\nchange | calls on the giant-cell slides | calls elsewhere")
     for name, change in {"none": lambda pixels: pixels, **CHANGES}.items():
         calls = Counter[bool]()
-        for region in (replace(region, pixels=change(region.pixels)) for region in regions):
-            calls[region.name.startswith("giant")] += len(find(region.pixels, models).calls)
+        for region in regions:
+            calls[region.name.startswith("giant")] += len(find(change(region.pixels), models).calls)
         print(name, calls[True], calls[False], sep=" | ")
 
 

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from polykaryon.arrays import Array
+from polykaryon.arrays import Array, Pixels
 from polykaryon.inference.model import Model
 from polykaryon.training import composed_cells, nuclei
 from polykaryon.training.augment import vary_appearance
 from polykaryon.training.multinucleated_labels import KINDS, MPP, Region, read_regions
 from polykaryon.training.samples import Sample, read_rgb, rescale
 
-_COMPOSED = 2400
-_SHARES = {"labelled": 0.27, "lookalike": 0.05, "composed": 0.2, "anywhere": 0.18, "mined": 0.3}
+_COMPOSED = 6000
+_SHARES = {"labelled": 0.25, "lookalike": 0.11, "composed": 0.26, "anywhere": 0.1, "mined": 0.28}
 _MINED = 1500
 
 
@@ -32,25 +33,42 @@ def training_regions(data: Path) -> list[Region]:
 
 
 def composed_samples(data: Path, regions: Sequence[Region]) -> list[Sample]:
-    """Set composed cells into the regions that have no giant cells, half of them into carcinoma slides."""
+    """Return painted and transplanted cells, in equal numbers."""
     donors = []
     for item in nuclei.annotated(data, "monuseg"):
         if item.mpp < MPP and not item.image.name.startswith(nuclei.TEST):
             pixels = rescale(read_rgb(item.image), item.mpp / MPP)
             donors.append(composed_cells.cut_nuclei(pixels, item.labels[::2, ::2]))
     donors = [sprites for sprites in donors if len(sprites) >= 10]
-    hosts = [region for region in regions if not region.name.startswith("giant")]
-    carcinomas = [region for region in hosts if "squamous" in region.name]
-    rng, side = np.random.default_rng(0), composed_cells.SIDE
-    samples: list[Sample] = []
-    while len(samples) < _COMPOSED:
-        pool = carcinomas if len(samples) % 2 else hosts
+    clear, lookalikes = (
+        [(region.pixels, cell) for region in regions for cell in region.cells if cell.kind in kinds]
+        for kinds in (KINDS, ["lookalike"])
+    )
+    rng = np.random.default_rng(0)
+    samples = []
+    for host in islice(_hosts(regions, rng), _COMPOSED):
+        if rng.random() < 0.5:
+            samples.append(composed_cells.compose(host, donors[rng.integers(len(donors))], rng))
+        else:
+            cells = clear if rng.random() < 0.6 else lookalikes
+            samples.append(composed_cells.transplant(host, *cells[rng.integers(len(cells))], rng))
+    return samples
+
+
+def _hosts(regions: Sequence[Region], rng: np.random.Generator) -> Iterator[Pixels]:
+    """Yield squares of tissue without giant cells, many of them from the carcinoma slides."""
+    plain = [region for region in regions if not region.name.startswith("giant")]
+    carcinomas = [region for region in plain if "squamous" in region.name]
+    side = composed_cells.SIDE
+    while True:
+        pool = carcinomas if rng.random() < 0.4 else plain
         pixels = pool[rng.integers(len(pool))].pixels
         top, left = rng.integers(np.subtract(pixels.shape[:2], side))
         host = pixels[top : top + side, left : left + side]
-        if np.median(host[::4, ::4, 1]) < 170:
-            samples.append(composed_cells.compose(host, donors[rng.integers(len(donors))], rng))
-    return samples
+        dark, middling = np.percentile(host[::4, ::4, 1], [5, 50])
+        # The cell takes its colours from its host, which must therefore have nuclei.
+        if dark < 130 and dark + 35 < middling < 195:
+            yield host
 
 
 def draw(region: Region) -> Sample:
@@ -68,7 +86,7 @@ def draw(region: Region) -> Sample:
         elif cell.kind in KINDS:
             target[rows, columns] = np.maximum(target[rows, columns], np.clip(0.5 + 3 * (1 - distance), 0, 1))
             # A small cell counts as much as a large one in the index, so its few pixels weigh more.
-            weight[rows, columns][distance < 1] = max(1, 32 / np.sqrt(cell.long_radius * cell.short_radius))
+            weight[rows, columns][distance < 1] = max(1, 26 / np.sqrt(cell.long_radius * cell.short_radius))
     return Sample(region.pixels, target, weight)
 
 
@@ -123,8 +141,10 @@ def _stained_area(sample: Sample) -> float:
 
 
 def _rescaled(sample: Sample, scale: float) -> Sample:
+    layers = (rescale(layer, scale) for layer in (sample.pixels, sample.target, sample.weight))
+    # Whole strides, so that a model can be run over the sample.
     pixels, target, weight = (
-        rescale(layer, scale) for layer in (sample.pixels, sample.target, sample.weight)
+        layer[: len(layer) // 16 * 16, : layer.shape[1] // 16 * 16].copy() for layer in layers
     )
     return Sample(pixels, target, weight, centres=None if sample.centres is None else sample.centres * scale)
 

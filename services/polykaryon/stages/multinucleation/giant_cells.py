@@ -5,8 +5,10 @@ crop of each, and outlines the cells in it. Candidates are the connected parts o
 cell stays inside its candidate, so cells never overlap and none has to be ranked against another.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby, islice
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -20,12 +22,15 @@ MODELS: tuple[str, ...] = (PROPOSER, VERIFIER)
 REACH_UM: float = 64.0
 """The proposer's context, beyond a candidate that extends 32 µm from the call's centre."""
 
-MIN_NUCLEI = 3
+_MIN_NUCLEI = 3
 _MPP = 0.5
-_MARGIN = 16
+_MARGIN = 12
 """Pixels of tissue that the verifier sees around a candidate, at least."""
-_CROP_SIDES = (96, 128, 160, 192, 224)
+_CROP_SIDES = (96, 120, 144, 168, 192, 216)
 """Few sizes, because a runtime prepares itself anew for each."""
+_BATCH = 8
+_SCORED = 10
+"""How many of a territory's 4 µm squares give the confidence."""
 _GLASS = (255, 255, 255)
 
 
@@ -45,75 +50,105 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class _Candidate:
     """A square to verify. It may overhang the block."""
 
     left: int
     top: int
+    side: int
     territory: Array
     """The part of the square that is this candidate's alone, at the proposer's output stride."""
-    side: int
 
 
 def find_giant_cells(pixels: Pixels, nuclei: Nuclei, models: Mapping[str, Model]) -> list[Call]:
     """Return the multinucleated cells and the near misses in a block at 0.5 µm/px."""
     verifier = models[VERIFIER]
     calls = []
-    for candidate in find_candidates(pixels, models[PROPOSER]):
-        chances = verify(pixels, candidate, verifier)
-        for body, confidence in _bodies(chances, candidate, verifier):
-            window, body = _trim(body, candidate)
+    for candidate, chances in _verify(pixels, _propose(pixels, models[PROPOSER]), verifier):
+        for mask, confidence in _outline(chances, candidate.side, verifier):
+            x, y, width, height = cv2.boundingRect(mask)
+            left, top = candidate.left + x, candidate.top + y
+            window = slice(top, top + height), slice(left, left + width)
+            body = mask[y : y + height, x : x + width]
+            moments = cv2.moments(body)
+            centre = (
+                left + 0.5 + moments["m10"] / moments["m00"],
+                top + 0.5 + moments["m01"] / moments["m00"],
+            )
             inside = _nuclei_in(window, body, nuclei)
-            accepted = confidence >= verifier.spec.thresholds["accept"] and len(inside) >= MIN_NUCLEI
-            rows, columns = np.nonzero(body)
-            centre = (window[1].start + columns.mean() + 0.5, window[0].start + rows.mean() + 0.5)
-            calls.append(Call(centre, window, body, inside, confidence, accepted))
+            accepted = confidence >= verifier.spec.thresholds["accept"] and len(inside) >= _MIN_NUCLEI
+            calls.append(Call(centre, window, body > 0, inside, confidence, accepted))
     return calls
 
 
-def find_candidates(pixels: Pixels, proposer: Model) -> Iterator[Candidate]:
+def _propose(pixels: Pixels, proposer: Model) -> Iterator[_Candidate]:
     """Yield the connected parts of the proposer's map that are likely enough to verify."""
-    shrink = _MPP / proposer.spec.mpp
-    step = round(proposer.spec.output_stride / shrink)
-    chances = proposer.maps(cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA))[
-        "cell"
-    ]
-    _, parts, boxes, _ = cv2.connectedComponentsWithStats(
-        (chances > proposer.level("outline")).view(np.uint8), connectivity=4
-    )
-    for number in np.unique(parts[chances > proposer.level("propose")]):
+    step = round(proposer.spec.output_stride * proposer.spec.mpp / _MPP)
+    chances = proposer.maps(_shrink(pixels, proposer))["cell"]
+    outlined = (chances > proposer.level("outline")).view(np.uint8)
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats(outlined, connectivity=4)
+    likely_um2 = np.bincount(parts[chances > proposer.level("likely")]) * (step * _MPP) ** 2
+    for number in np.flatnonzero(likely_um2 >= proposer.spec.thresholds["likely_um2"]):
         x, y, width, height = boxes[number, :4].tolist()
         needed = max(width, height) * step + 2 * _MARGIN
         side = next((side for side in _CROP_SIDES if side >= needed), _CROP_SIDES[-1])
         cells = side // step
         left, top = x - (cells - width) // 2, y - (cells - height) // 2
-        yield Candidate(left * step, top * step, _square(parts, left, top, cells, (0,)) == number, side)
+        yield _Candidate(left * step, top * step, side, _square(parts, left, top, cells, (0,)) == number)
 
 
-def verify(pixels: Pixels, candidate: Candidate, verifier: Model) -> Array:
-    """Return the chance of a multinucleated cell across a candidate's square, 0 outside its territory."""
-    crop = _square(pixels, candidate.left, candidate.top, candidate.side, _GLASS)
-    chances: Array = verifier.maps(crop)["cell"] * candidate.territory / np.float32(255)
-    if verifier.spec.thresholds["near_miss"] <= chances.max() < verifier.spec.thresholds["certain"]:
+def _verify(
+    pixels: Pixels, candidates: Iterable[_Candidate], verifier: Model
+) -> Iterator[tuple[_Candidate, Array]]:
+    """Yield each candidate with the chance of a multinucleated cell on its territory, and 0 around it."""
+    thresholds = verifier.spec.thresholds
+    for batch in _batches(candidates):
+        crops = np.stack([_shrink(_square(pixels, c.left, c.top, c.side, _GLASS), verifier) for c in batch])
+        territories = np.stack([candidate.territory for candidate in batch])
+        chances = _look(crops, territories, verifier)
         # A second look, from the opposite side, steadies the calls that could go either way.
-        turned = verifier.maps(cv2.flip(crop, -1))["cell"][::-1, ::-1]
-        chances = (chances + turned * candidate.territory / np.float32(255)) / 2
+        doubted = np.array(
+            [abs(_confidence(one) - thresholds["accept"]) < thresholds["doubt"] for one in chances]
+        )
+        if doubted.any():
+            turned = np.stack([cv2.flip(crop, -1) for crop in crops[doubted]])
+            second = _look(turned, territories[doubted, ::-1, ::-1], verifier)
+            chances[doubted] = (chances[doubted] + second[:, ::-1, ::-1]) / 2
+        yield from zip(batch, chances, strict=True)
+
+
+def _batches(candidates: Iterable[_Candidate]) -> Iterator[list[_Candidate]]:
+    for _, alike in groupby(sorted(candidates, key=attrgetter("side")), attrgetter("side")):
+        while batch := list(islice(alike, _BATCH)):
+            yield batch
+
+
+def _look(crops: Array, territories: Array, verifier: Model) -> Array:
+    maps = np.stack([cv2.resize(one[0], territories.shape[1:]) for one in verifier.run(crops)])
+    chances: Array = maps * territories / np.float32(255)
     return chances
 
 
-def _bodies(chances: Array, candidate: Candidate, verifier: Model) -> Iterator[tuple[Array, float]]:
-    """Yield each cell's mask in the candidate's square, and its confidence."""
+def _outline(chances: Array, side: int, verifier: Model) -> Iterator[tuple[Array, float]]:
+    """Yield each cell's uint8 mask in a candidate's square, and its confidence."""
     thresholds = verifier.spec.thresholds
-    if chances.max() < thresholds["near_miss"]:
-        return
     count, parts = cv2.connectedComponents((chances > thresholds["outline"]).view(np.uint8), connectivity=4)
     for number in range(1, count):
-        # The mean of a few values, since the single highest is noisy.
-        confidence = float(np.sort(chances[parts == number])[-4:].sum() / 4)
-        if confidence >= thresholds["near_miss"]:
-            # Smoothing a mask and cutting it at a half rounds it, and cannot reach into a neighbour.
-            mask = (parts == number).astype(np.uint8) * 255
-            yield cv2.resize(mask, (candidate.side, candidate.side)) > 128, confidence
+        part = parts == number
+        if (confidence := _confidence(chances[part])) >= thresholds["near_miss"]:
+            # Enlarging a mask and cutting it at a half rounds it, and cannot reach into a neighbour.
+            smooth = cv2.resize(part * np.uint8(255), (side, side))
+            yield (smooth > 136).view(np.uint8), confidence
+
+
+def _confidence(chances: Array) -> float:
+    """Average the highest values over the area of a small giant cell, so that a speck scores low."""
+    return float(np.sort(chances, axis=None)[-_SCORED:].sum() / _SCORED)
+
+
+def _shrink(pixels: Pixels, model: Model) -> Pixels:
+    factor = _MPP / model.spec.mpp
+    return cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
 
 
 def _square(image: Array, left: int, top: int, side: int, fill: tuple[int, ...]) -> Array:
@@ -123,16 +158,9 @@ def _square(image: Array, left: int, top: int, side: int, fill: tuple[int, ...])
     return cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_CONSTANT, value=fill)
 
 
-def _trim(body: Array, candidate: Candidate) -> tuple[tuple[slice, slice], Array]:
-    x, y, width, height = cv2.boundingRect(body.view(np.uint8))
-    left, top = candidate.left + x, candidate.top + y
-    return (slice(top, top + height), slice(left, left + width)), body[y : y + height, x : x + width]
-
-
 def _nuclei_in(window: tuple[slice, slice], body: Array, nuclei: Nuclei) -> Array:
-    touched = np.unique(nuclei.labels[window]).astype(np.int64)
-    touched = touched[touched > 0]
-    x, y = (nuclei.centres[touched - 1].astype(int) - [window[1].start, window[0].start]).T
-    near = (x >= 0) & (x < body.shape[1]) & (y >= 0) & (y < body.shape[0])
-    inside: Array = touched[near][body[y[near], x[near]]]
-    return inside
+    (rows, columns), (x, y) = window, nuclei.centres.T
+    near = np.flatnonzero((y >= rows.start) & (y < rows.stop))
+    near = near[(x[near] >= columns.start) & (x[near] < columns.stop)]
+    inside: Array = near[body[y[near].astype(int) - rows.start, x[near].astype(int) - columns.start] > 0]
+    return inside + 1
