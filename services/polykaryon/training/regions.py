@@ -25,7 +25,8 @@ SCHEDULES = {
     128: Schedule(steps=13_000, batch=16, learning_rate=2e-3),
     224: Schedule(steps=900, batch=8, learning_rate=2.5e-4, seed=1),
 }
-THRESHOLDS = {"epithelium": 0.5, "tumor": 0.5}
+# Chosen on the validation patients.
+THRESHOLDS = {"epithelium": 0.4, "tumor": 0.5}
 
 
 def spec(channel: str) -> ModelSpec:
