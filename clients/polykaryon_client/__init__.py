@@ -1,0 +1,19 @@
+"""The Python SDK for a Polykaryon gateway."""
+
+from polykaryon_api.v1.jobs_pb2 import Identifiers, Job, JobState, Order
+from polykaryon_client.asynchronous import AsyncClient
+from polykaryon_client.blocking import Client
+from polykaryon_client.errors import ClientError, GatewayError
+from polykaryon_client.profile import Profile
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "ClientError",
+    "GatewayError",
+    "Identifiers",
+    "Job",
+    "JobState",
+    "Order",
+    "Profile",
+]

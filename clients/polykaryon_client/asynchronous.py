@@ -1,0 +1,204 @@
+"""The client, for asyncio."""
+
+import asyncio
+import hashlib
+import uuid
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
+from polykaryon_api import CHUNK_BYTES
+from polykaryon_api.v1 import jobs_pb2 as api
+from polykaryon_api.v1.jobs_pb2_grpc import JobServiceStub
+from polykaryon_client.errors import ClientError
+from polykaryon_client.profile import Profile
+from polykaryon_client.retry import Retry
+
+_CALL_S, _STREAM_S = 30, 3000
+_DOWNLOADS_AT_ONCE = 4
+
+
+class AsyncClient:
+    """Each method raises GatewayError for a refusal, or after `patience_s` without an answer."""
+
+    def __init__(self, profile: Profile | Path | str, *, patience_s: float = 120) -> None:
+        self.profile = profile if isinstance(profile, Profile) else Profile.load(profile)
+        self._patience_s, self._channel = patience_s, self.profile.connect()
+        self._stub: Any = JobServiceStub(self._channel)
+        self._metadata = (("authorization", f"Bearer {self.profile.token}"),) if self.profile.token else ()
+
+    async def ping(self, patience_s: float = 5) -> None:
+        """Return once the gateway answers. It needs no role, and finds a wrong address quickly."""
+        health: Any = HealthStub(self._channel)
+        await self._call(health.Check, HealthCheckRequest(), patience_s)
+
+    async def submit(self, order: api.Order, *, request_id: str | None = None) -> api.Job:
+        """Store a job. With your own `request_id`, a rerun of your program gets the same job too."""
+        request = api.SubmitJobRequest(request_id=request_id or uuid.uuid4().hex, order=order)
+        reply: api.SubmitJobResponse = await self._call(self._stub.SubmitJob, request)
+        return reply.job
+
+    async def submit_file(
+        self, slide: Path | str, order: api.Order | None = None, *, request_id: str | None = None
+    ) -> api.Job:
+        """Submit a file by its path if the gateway shares its folder, or else upload it. Raises OSError."""
+        shared = self.profile.shared_path(Path(slide))
+        whole = api.Order()
+        whole.CopyFrom(order or api.Order())
+        if shared:
+            whole.path = str(shared)
+        else:
+            whole.upload_id = await self.upload(slide)
+        return await self.submit(whole, request_id=request_id)
+
+    async def upload(self, slide: Path | str) -> str:
+        """Send whatever the gateway lacks of a file, and return the id for an order. Raises OSError."""
+        with Path(slide).open("rb") as file:
+            sha256 = (await asyncio.to_thread(hashlib.file_digest, file, "sha256")).hexdigest()
+            name = Path(slide).name.encode(errors="replace").decode().replace("\\", "_")
+            start = api.StartUploadRequest(file_name=name, size_bytes=file.tell(), sha256=sha256)
+            retry, furthest = Retry(self._patience_s), 0
+            while not (upload := (await self._call(self._stub.StartUpload, start)).upload).complete:
+                if upload.received_bytes > furthest:
+                    furthest = upload.received_bytes
+                    retry.progressed()
+                try:
+                    reply = await self._stub.WriteUpload(
+                        _parts(file, upload), timeout=_STREAM_S, metadata=self._metadata
+                    )
+                except grpc.aio.AioRpcError as error:
+                    # The last bytes of a broken call can land after we asked where it ends.
+                    if error.code() != grpc.StatusCode.FAILED_PRECONDITION:
+                        await retry.after(error)
+                else:
+                    if not reply.upload.complete:
+                        raise ClientError("the file shrank while it was being sent")
+        return str(upload.id)
+
+    async def get(self, job_id: str) -> api.Job:
+        reply: api.GetJobResponse = await self._call(self._stub.GetJob, api.GetJobRequest(id=job_id))
+        return reply.job
+
+    async def jobs(
+        self,
+        state: api.JobState.ValueType = api.JOB_STATE_UNSPECIFIED,
+        identifiers: api.Identifiers | None = None,
+    ) -> AsyncGenerator[api.Job, None]:
+        """Yield the jobs that match, newest first."""
+        async for page in self._pages(
+            self._stub.ListJobs, api.ListJobsRequest(state=state, identifiers=identifiers)
+        ):
+            for job in page.jobs:
+                yield job
+
+    async def watch(self, job_id: str) -> AsyncGenerator[api.Job, None]:
+        """Yield the job now and after each change, until it has ended, reconnecting as needed."""
+        last = None
+        async for reply in self._stream(self._stub.WatchJob, lambda: api.WatchJobRequest(id=job_id)):
+            if reply.job != last:
+                yield (last := reply.job)
+
+    async def wait(self, job_id: str) -> api.Job:
+        """Return the job once it has succeeded, failed or been cancelled."""
+        async for job in self.watch(job_id):
+            if job.HasField("end_time"):
+                return job
+        raise ClientError("the watch ended before the job did")
+
+    async def cancel(self, job_id: str) -> api.Job:
+        reply: api.CancelJobResponse = await self._call(self._stub.CancelJob, api.CancelJobRequest(id=job_id))
+        return reply.job
+
+    async def delete(self, job_id: str) -> None:
+        await self._call(self._stub.DeleteJob, api.DeleteJobRequest(id=job_id))
+
+    async def download(self, job_id: str, folder: Path | str) -> None:
+        """Write the result's files into a folder: `result.zarr` and `overview.png`. Raises OSError."""
+        pages = self._pages(self._stub.ListResultFiles, api.ListResultFilesRequest(id=job_id))
+        waiting = iter([file async for page in pages for file in page.files])
+
+        async def work() -> None:
+            for file in waiting:
+                await self._download(job_id, file, Path(folder).resolve())
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(_DOWNLOADS_AT_ONCE):
+                    group.create_task(work())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def audit(self, job_id: str = "") -> AsyncGenerator[api.AuditRecord, None]:
+        """Yield who did what, newest first, for one job or for all."""
+        async for page in self._pages(
+            self._stub.ListAuditRecords, api.ListAuditRecordsRequest(job_id=job_id)
+        ):
+            for record in page.records:
+                yield record
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _download(self, job_id: str, listed: api.ResultFile, folder: Path) -> None:
+        if folder not in (path := (folder / listed.name).resolve()).parents:
+            raise ClientError("the gateway named a file outside the result")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+
+            def rest() -> api.ReadResultFileRequest:
+                return api.ReadResultFileRequest(id=job_id, name=listed.name, offset=file.tell())
+
+            async for reply in self._stream(self._stub.ReadResultFile, rest):
+                file.write(reply.data)
+
+    async def _call(self, method: Any, request: object, patience_s: float | None = None) -> Any:
+        retry = Retry(self._patience_s if patience_s is None else patience_s)
+        while True:
+            try:
+                return await method(request, timeout=_CALL_S, metadata=self._metadata)
+            except grpc.aio.AioRpcError as error:
+                await retry.after(error)
+
+    async def _stream(self, method: Any, request: Callable[[], object]) -> AsyncIterator[Any]:
+        """Yield a stream's messages. After a break, `request` says where to carry on."""
+        retry = Retry(self._patience_s)
+        while True:
+            call = method(request(), timeout=_STREAM_S, metadata=self._metadata)
+            try:
+                async for reply in call:
+                    retry.progressed()
+                    yield reply
+                return
+            except grpc.aio.AioRpcError as error:
+                await retry.after(error)
+            finally:
+                call.cancel()
+
+    async def _pages(self, method: Any, request: Any) -> AsyncIterator[Any]:
+        while True:
+            yield (page := await self._call(method, request))
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+
+async def _parts(file: BinaryIO, upload: api.Upload) -> AsyncIterator[api.WriteUploadRequest]:
+    offset = upload.received_bytes
+    # At least one message, so that a gateway with every byte but no verdict can reach one.
+    while True:
+        file.seek(offset)
+        data = file.read(CHUNK_BYTES)
+        yield api.WriteUploadRequest(upload_id=upload.id, offset=offset, data=data)
+        offset += len(data)
+        if len(data) < CHUNK_BYTES:
+            return
