@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import networks, scoring, stability
+from benchmarks import networks, scoring, services, stability
 from benchmarks.bench import Bench
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "memory": scoring.memory,
     "stability": stability.run,
     "networks": networks.run,
+    "services": services.run,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -60,7 +60,7 @@ def run(bench: Bench) -> None:
     with open_slide(bench.slide(1)) as slide:
         tissue = {mpp: slide.read(Box(2, 2, 1, 1, _SIDE_UM).at(mpp)).copy()[None] for mpp in (0.25, 0.5)}
     shipped, network, floats = load_model("nuclei"), nuclei.network(), bench.scratch / "float.onnx"
-    network.load_state_dict(load_file(shipped.version.graph.with_name(FLOAT_FILE)))
+    network.load_state_dict(load_file(shipped.graph.with_name(FLOAT_FILE)))
     write_onnx(Served(network), torch.from_numpy(tissue[0.5]), floats)
 
     def on_onnxruntime(graph: object) -> Callable[[], object]:
@@ -82,7 +82,7 @@ def run(bench: Bench) -> None:
         "ours, OpenVINO int8 (shipped)": lambda: shipped.run(tissue[0.5]),
         "ours, OpenVINO bf16": on_openvino("bf16"),
         "ours, OpenVINO fp32": on_openvino("f32"),
-        "ours, ONNX Runtime int8": on_onnxruntime(shipped.version.graph),
+        "ours, ONNX Runtime int8": on_onnxruntime(shipped.graph),
         "ours, ONNX Runtime fp32": on_onnxruntime(floats),
         "ours, torch fp32": on_torch(network, 0.5),
         "InstanSeg's U-Net at 0.5 µm/px, torch fp32": on_torch(InstanSeg_UNet(3, [[2, 2, 1]]), 0.5),

@@ -12,7 +12,7 @@ def speed(bench: Bench) -> None:
         slide = bench.slide(mm2, mpp)
         # In turns, so that a slow minute of the machine falls on both.
         reads, scores = zip(*((bench.read(slide), bench.score(slide)) for _ in range(3)), strict=True)
-        read, score = _median(reads), _median(scores)
+        read, score = median(reads), median(scores)
         show(f"{mm2} mm² at {mpp} µm/px: score / read", f"{score.seconds / read.seconds:.2f}", target)
         show("  read with OpenSlide", f"{read.seconds:.1f} s")
         show("  score", f"{score.seconds:.1f} s", f"{score.core_seconds:.1f} core-seconds")
@@ -34,5 +34,5 @@ def memory(bench: Bench) -> None:
     show("peak memory, 1000 mm² / 100 mm²", f"{peaks[1] / peaks[0]:.2f}", "at most 1.25")
 
 
-def _median(runs: tuple[Run, ...]) -> Run:
+def median(runs: tuple[Run, ...]) -> Run:
     return sorted(runs, key=attrgetter("seconds"))[len(runs) // 2]

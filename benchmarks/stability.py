@@ -53,7 +53,7 @@ def _resumed(bench: Bench, slide: Path) -> dict[str, int]:
     out = bench.folder()
     command = [COMMAND, "score", slide, "-o", out, "--json"]
     with subprocess.Popen(command) as process:
-        while len(list(out.glob("*.zarr/unfinished/multinucleation/*/*.done"))) < 10:
+        while len(list(out.glob("*.zarr/unfinished/multinucleation/*/0/*.done"))) < 10:
             assert process.poll() is None, "it ended before it could be killed"
             time.sleep(0.02)
         process.kill()

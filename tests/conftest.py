@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import servers
 from polykaryon.embedded.demo import draw
 from running import missing
 from slide_files import write_svs
@@ -42,3 +43,9 @@ def write_small(drawing):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres() as server:
+        yield server

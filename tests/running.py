@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from polykaryon.embedded.output import OutputFolder
 from polykaryon.embedded.score import score_slides
+from polykaryon.reports.output import OutputFolder
 
 COMMAND = Path(sys.executable).with_name("polykaryon")
 

@@ -48,6 +48,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="the side of a block, a multiple of 256 up to 4096; smaller takes less memory and more time",
     )
 
+    score.add_argument(
+        "--profile", type=Path, metavar="FILE", help="score on the gateway that this file names"
+    )
+
     segment = command("segment", "write one layer of each image as a TIFF on the image's own pixel grid")
     segment.add_argument(
         "images", type=Path, nargs="+", metavar="IMAGE", help="a plain image or a small slide"
@@ -62,7 +66,60 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         )
 
     command("demo", "draw a small slide and score it", output=Path("out"))
+    _add_services(commands)
+    parser.set_defaults(debug=False)
     return parser.parse_args(argv)
+
+
+def _add_services(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    up = commands.add_parser(
+        "up",
+        help="start every service on this machine",
+        description="Start every service on loopback, until Ctrl-C. It writes DIR/profile.toml when ready.",
+    )
+    up.add_argument(
+        "--dir", type=Path, required=True, help="where to keep settings, credentials, jobs, results and logs"
+    )
+    up.add_argument(
+        "--slides",
+        type=Path,
+        action="extend",
+        nargs="+",
+        required=True,
+        metavar="ROOT",
+        help="a folder that slides may be read from",
+    )
+    up.add_argument(
+        "--workers",
+        type=_workers,
+        default=1,
+        metavar="N",
+        help="Dask worker processes, each with a thread for every core (default: 1)",
+    )
+    up.add_argument(
+        "--triton", type=_address, metavar="HOST:PORT", help="use this Triton's gRPC port, and start none"
+    )
+    up.add_argument(
+        "--triton-ca", type=Path, metavar="FILE", help="the authority of that Triton's certificate"
+    )
+
+    serve = commands.add_parser(
+        "serve", help="start one service", description="Start one service, until it is signalled."
+    )
+    serve.add_argument(
+        "service", metavar="SERVICE", help="gateway, scheduler, worker, or the name of a stage"
+    )
+    serve.add_argument("--config", type=Path, metavar="FILE", help="the services' settings")
+    serve.add_argument(
+        "--listen", type=_address, metavar="HOST:PORT", help="in place of the address in the settings"
+    )
+
+
+def _address(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a host and a port, such as 127.0.0.1:7400")
+    return text
 
 
 def _mpp(text: str) -> float:

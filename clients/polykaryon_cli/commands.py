@@ -1,43 +1,43 @@
-"""One function for each command. Each returns whether every input succeeded."""
+"""One function for each command. Each returns whether every input succeeded.
 
-import json
+Each imports what it needs itself, so that none starts more slowly for the others.
+"""
+
+import logging
+import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
-from typing import Any
+from functools import partial
 
-from polykaryon.embedded.demo import draw, save
-from polykaryon.embedded.output import OutputFolder
-from polykaryon.embedded.score import score_slides
-from polykaryon.embedded.segment import segment_images
-from polykaryon.reports.outcome import Outcome
 from polykaryon.text import printable
-from polykaryon_cli import summary
-from polykaryon_cli.progress import ProgressBar
 
 
 def score(arguments: Namespace) -> bool:
-    settings = {"block_px": arguments.block_size} if arguments.block_size else {}
-    outcomes = _score(
-        arguments.slides,
-        OutputFolder(arguments.output),
-        as_json=arguments.json,
-        mpp=arguments.mpp,
-        workers=arguments.workers,
-        keep_tiles=arguments.keep_tiles,
-        **settings,
-    )
+    from polykaryon.reports.output import OutputFolder
+    from polykaryon_cli.summary import show_scoring
+
+    options = {"mpp": arguments.mpp, "keep_tiles": arguments.keep_tiles}
+    options |= {"block_px": arguments.block_size} if arguments.block_size else {}
+    if arguments.profile:
+        from polykaryon import remote
+
+        scoring = partial(remote.score_slides, profile=arguments.profile, **options)
+    else:
+        from polykaryon.embedded.score import score_slides
+
+        scoring = partial(score_slides, workers=arguments.workers, **options)
+    outcomes = show_scoring(scoring, arguments.slides, OutputFolder(arguments.output), as_json=arguments.json)
     return all(outcome.status != "failed" for outcome in outcomes)
 
 
 def segment(arguments: Namespace) -> bool:
+    from polykaryon.embedded.segment import segment_images
+    from polykaryon.reports.output import OutputFolder
+    from polykaryon_cli.progress import ProgressBar
+
     output, succeeded = OutputFolder(arguments.output), True
     with ProgressBar(arguments.images) as bar:
-        options = {"mpp": arguments.mpp, "workers": arguments.workers}
-        for outcome in segment_images(
-            arguments.images, arguments.layer, output, progress=bar.update, **options
-        ):
+        options = {"mpp": arguments.mpp, "workers": arguments.workers, "progress": bar.update}
+        for outcome in segment_images(arguments.images, arguments.layer, output, **options):
             if outcome.written:
                 bar.print(printable(outcome.written))
             else:
@@ -47,31 +47,32 @@ def segment(arguments: Namespace) -> bool:
 
 
 def demo(arguments: Namespace) -> bool:
+    from polykaryon.embedded.demo import draw, save
+    from polykaryon.embedded.score import score_slides
+    from polykaryon.reports.output import OutputFolder
+    from polykaryon_cli.summary import comparison, show_scoring
+
     output, drawing = OutputFolder(arguments.output), draw()
     path = save(drawing, output)
     print(f"Drew {printable(path)}. It is a drawing, not tissue, and no model was trained on drawings.\n")
-    (outcome,) = _score([path], output, workers=arguments.workers)
+    (outcome,) = show_scoring(partial(score_slides, workers=arguments.workers), [path], output)
     if outcome.counts:
-        print(summary.comparison(drawing, outcome.counts))
+        print(comparison(drawing, outcome.counts))
     return outcome.status != "failed"
 
 
-def _score(
-    slides: Sequence[Path], output: OutputFolder, *, as_json: bool = False, **options: Any
-) -> list[Outcome]:
-    outcomes = []
-    with (
-        ProgressBar(slides) as bar,
-        closing(score_slides(slides, output, progress=bar.update, **options)) as scoring,
-    ):
-        for outcome in scoring:
-            outcomes.append(outcome)
-            if outcome.status == "failed":
-                bar.tell(f"{outcome.path}: {outcome.reason}")
-            if as_json:
-                bar.print(json.dumps(outcome.as_json()))
-            elif outcome.status != "failed":
-                bar.print(summary.slide(outcome))
-    if not as_json:
-        print(summary.run(outcomes, output.scores))
-    return outcomes
+def up(arguments: Namespace) -> bool:
+    from polykaryon.hosting.up import up
+
+    options = {name: getattr(arguments, name) for name in ("workers", "triton", "triton_ca")}
+    up(arguments.dir, arguments.slides, lambda text: print(printable(text), file=sys.stderr), **options)
+    return True
+
+
+def serve(arguments: Namespace) -> bool:
+    from polykaryon.hosting.serve import serve
+    from polykaryon.rpc.config import Config
+
+    logging.getLogger("polykaryon").setLevel(logging.INFO)
+    serve(arguments.service, Config.load(arguments.config), arguments.listen)
+    return True

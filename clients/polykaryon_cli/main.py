@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from polykaryon.errors import PolykaryonError
 from polykaryon.text import printable
+from polykaryon_cli import commands
 from polykaryon_cli.arguments import parse
 
 INTERRUPTED = 130
@@ -16,12 +17,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 when no input failed and 1 when one did. Wrong usage exits with 2."""
     arguments = parse(argv)
     # Libraries log what our own one-line errors already say.
-    logging.basicConfig(level=logging.CRITICAL)
+    logging.basicConfig(level=logging.CRITICAL, format="%(asctime)s %(levelname)s %(message)s")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if arguments.debug:
         logging.getLogger("polykaryon").setLevel(logging.DEBUG)
-    # Imported late, so that --help answers at once.
-    from polykaryon_cli import commands
-
     try:
         return 0 if getattr(commands, arguments.command)(arguments) else 1
     except PolykaryonError as error:

@@ -1,13 +1,17 @@
 """Results in words, for a person at a terminal."""
 
+import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from polykaryon.embedded.demo import Drawing
 from polykaryon.reports.outcome import Outcome
+from polykaryon.reports.output import OutputFolder
 from polykaryon.store.documents import Counts, Index
 from polykaryon.text import printable
+from polykaryon_cli.progress import ProgressBar
 
 _INDICES = {
     "muni1": "epithelial cells",
@@ -22,7 +26,30 @@ _COUNTS = {
 }
 
 
-def slide(outcome: Outcome) -> str:
+def show_scoring(
+    score_slides: Callable[..., Generator[Outcome, None, None]],
+    slides: Sequence[Path],
+    output: OutputFolder,
+    *,
+    as_json: bool = False,
+) -> list[Outcome]:
+    """Show the progress, and each outcome as it comes."""
+    outcomes = []
+    with ProgressBar(slides) as bar, closing(score_slides(slides, output, progress=bar.update)) as scoring:
+        for outcome in scoring:
+            outcomes.append(outcome)
+            if outcome.status == "failed":
+                bar.tell(f"{outcome.path}: {outcome.reason}")
+            if as_json:
+                bar.print(json.dumps(outcome.as_json()))
+            elif outcome.status != "failed":
+                bar.print(_slide(outcome))
+    if not as_json:
+        print(_run(outcomes, output.scores))
+    return outcomes
+
+
+def _slide(outcome: Outcome) -> str:
     lines = []
     if counts := outcome.counts:
         lines.append(
@@ -33,10 +60,14 @@ def slide(outcome: Outcome) -> str:
         lines.append(f"No index: {outcome.reason}")
     else:
         lines += [f"MuNI{name[-1]}  {_index(index, _INDICES[name])}" for name, index in outcome.muni]
+    lines += [
+        f"{name}: {'unknown' if value is None else f'{value:,.6g}'}"
+        for name, value in outcome.metrics.items()
+    ]
     return "\n  ".join([outcome.slide, *lines, f"Picture: {outcome.picture}"]) + "\n"
 
 
-def run(outcomes: Sequence[Outcome], table: Path) -> str:
+def _run(outcomes: Sequence[Outcome], table: Path) -> str:
     statuses = Counter(outcome.status for outcome in outcomes)
     return (
         f"{', '.join(f'{count} {status}' for status, count in statuses.items())}. Table: {printable(table)}"

@@ -1,5 +1,7 @@
 """Every failure that a user can mend. A message is one line: the cause, and what to do."""
 
+from polykaryon.text import printable
+
 
 class PolykaryonError(Exception):
     """Base of the errors that are reported without a traceback."""
@@ -23,3 +25,57 @@ class ModelError(PolykaryonError):
 
 class PluginError(PolykaryonError):
     """The installed stages do not fit together."""
+
+
+class ConfigError(PolykaryonError):
+    """A service's settings are wrong, or unsafe."""
+
+
+class RequestError(PolykaryonError):
+    """A request is malformed."""
+
+
+class NotFoundError(PolykaryonError):
+    """A request names something that is not there."""
+
+
+class IdentityError(PolykaryonError):
+    """The caller is unknown."""
+
+
+class AccessError(PolykaryonError):
+    """The caller may not do this, or the service may not read that."""
+
+
+class ConflictError(PolykaryonError):
+    """A request reuses the id of a different one."""
+
+
+class StateError(PolykaryonError):
+    """A request is sound, but what it names is not in a state for it."""
+
+
+class LimitError(PolykaryonError):
+    """A request goes past a stated limit."""
+
+
+class UnavailableError(PolykaryonError):
+    """Another part of the system is down. The same work can be tried again later."""
+
+
+class CrashError(PolykaryonError):
+    """A process died while it worked on a slide, which may or may not be the cause."""
+
+
+class StoppedError(PolykaryonError):
+    """The work was called off."""
+
+
+def explain(error: BaseException) -> str:
+    """Return the cause of a slide's failure, in one line."""
+    if isinstance(error, PolykaryonError):
+        return printable(error)
+    # Readers raise SlideError, so this one came from the output.
+    if isinstance(error, OSError):
+        return printable(f"its result cannot be written: {error.strerror or error}")
+    return printable(f"unexpected {type(error).__name__}: {error}")

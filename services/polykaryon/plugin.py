@@ -8,7 +8,7 @@ from polykaryon.runtime.blocks import Block
 from polykaryon.runtime.context import BlockOutput, SlideContext
 from polykaryon.runtime.stage import Stage
 from polykaryon.store import catalog
-from polykaryon.store.layers import Document, Layer, Mask, Picture, Table
+from polykaryon.store.layers import Document, Layer, Mask, Metric, Picture, Table
 from polykaryon.store.rasters import StoredRaster
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Labels",
     "Layer",
     "Mask",
+    "Metric",
     "Model",
     "Picture",
     "Pixels",

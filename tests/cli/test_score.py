@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 from PIL import Image
@@ -98,8 +99,10 @@ def test_the_same_command_resumes_after_an_interruption(drawn_slide, stop, tmp_p
         "2",
     ]
     result = tmp_path / "out" / "drawn.zarr"
-    with subprocess.Popen([COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as run:
-        while len(list(result.glob("unfinished/multinucleation/0/*.done"))) < 20:
+    # A shell's background job starts with SIGINT ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([COMMAND, *arguments], stderr=subprocess.PIPE, text=True, preexec_fn=heed) as run:
+        while len(list(result.glob("unfinished/multinucleation/*/0/*.done"))) < 20:
             assert run.poll() is None
             time.sleep(0.01)
         run.send_signal(stop)

@@ -60,10 +60,10 @@ def test_tiles_can_be_added_later_and_are_then_kept(write_small, tmp_path):
     slide = write_small(tmp_path / "slide.svs")
     result = Result(score(slide, tmp_path).result)
     cells_found = result.record().stages["multinucleation"]
-    assert not (result.path / "tiles").exists()
+    assert not (result.folder.path / "tiles").exists()
     score(slide, tmp_path, keep_tiles=True)
     score(slide, tmp_path)
-    assert (result.path / "tiles" / "0" / "c").exists()
+    assert (result.folder.path / "tiles" / "0" / "c").exists()
     assert result.record().stages["multinucleation"] == cells_found
 
 

@@ -4,8 +4,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from polykaryon.embedded.output import OutputFolder
 from polykaryon.embedded.segment import segment_images
+from polykaryon.reports.output import OutputFolder
 from polykaryon.store import catalog
 from polykaryon.store.result import Result
 from running import score

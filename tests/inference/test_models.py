@@ -2,8 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
+from google.protobuf import text_format
+from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 from polykaryon.errors import ModelError
+from polykaryon.inference.configs import configs
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.repository import SHIPPED
 
@@ -33,3 +36,10 @@ def test_a_missing_or_damaged_model_is_named(tmp_path):
     (folder / "spec.json").unlink()
     with pytest.raises(ModelError, match="not a whole model"):
         load_model("nuclei", tmp_path)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_tritons_files_are_valid_and_match_the_weights(name):
+    for file, text in configs(SHIPPED / name).items():
+        assert (SHIPPED / name / file).read_text() == text
+        assert text_format.Parse(text, ModelConfig()).HasField("dynamic_batching")

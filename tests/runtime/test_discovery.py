@@ -1,23 +1,23 @@
 import pytest
 
 from polykaryon.errors import PluginError
-from polykaryon.plugin import Mask, Stage
-from polykaryon.runtime.discovery import in_order, installed_stages
+from polykaryon.inference.embedded import load_model
+from polykaryon.runtime.discovery import installed_stages
+from polykaryon.runtime.pipeline import in_order
+from polykaryon.runtime.runner import Description, LocalStage
 
 
-def stage(inputs="", outputs=""):
-    class Made(Stage, frozen=True):
-        reads = tuple(map(Mask, inputs))
-        writes = tuple(map(Mask, outputs))
-
-        def run(self, slide):
-            raise AssertionError("only ordered, never run")
-
-    return Made()
+def stage(reads="", writes=""):
+    return Description(tuple(reads), tuple(writes), 1, {})
 
 
 def test_the_built_in_stages_are_found_and_ordered_by_their_layers():
-    order = list(in_order(installed_stages()))
+    order = in_order(
+        {
+            name: LocalStage(name, stage, load_model, None).description
+            for name, stage in installed_stages().items()
+        }
+    )
     assert order[0] == "tiling"
     assert set(order[1:4]) == {"epithelium", "tumor", "multinucleation"}
     assert order[4:] == ["counting", "scoring"]

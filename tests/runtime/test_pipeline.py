@@ -8,14 +8,13 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from polykaryon.errors import PluginError, StoreError
+from polykaryon.errors import PluginError, SlideError, StoreError
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.repository import SHIPPED
 from polykaryon.plugin import Box, Mask, Stage, Table
-from polykaryon.runtime.pipeline import Pipeline, describe
+from polykaryon.runtime.pipeline import Pipeline
 from polykaryon.runtime.scheduler import LocalScheduler
 from polykaryon.slides import open_slide
-from polykaryon.store.record import RunRecord
 from polykaryon.store.result import Result
 
 DARK = Mask("dark", ("dark",))
@@ -45,7 +44,7 @@ class Dots(Stage, frozen=True):
 class Copy(Stage, frozen=True):
     reads = (DOTS,)
     writes = (COPY,)
-    models = ("nuclei",)
+    models = ("tumor",)
 
     def run(self, slide):
         calls.append("copy")
@@ -67,11 +66,11 @@ def run(dots, tmp_path):
     def run(workers=1, repository=SHIPPED, stages=None, **settings):
         calls.clear()
         stages = stages or {"dots": Dots(**{"block_px": 256} | settings), "copy": Copy()}
-        pipeline = Pipeline(stages, lambda name: load_model(name, repository), LocalScheduler(workers))
+        pipeline = Pipeline.in_process(
+            stages, lambda name: load_model(name, repository), LocalScheduler(workers)
+        )
         with open_slide(tmp_path / "dots.png", 1.0) as slide:
             result = Result(tmp_path / "result")
-            if not result.path.exists():
-                Result.create(result.path, RunRecord(slide=describe(slide)))
             pipeline.run(slide, result, lambda *_: None)
         return result
 
@@ -125,16 +124,16 @@ def test_a_new_setting_redoes_its_stage_and_those_that_read_from_it(run):
 
 def test_a_new_model_redoes_only_the_stages_that_depend_on_it(run, tmp_path):
     run()
-    newer = shutil.copytree(SHIPPED / "nuclei" / "1", tmp_path / "models" / "nuclei" / "2")
+    newer = shutil.copytree(SHIPPED / "tumor" / "1", tmp_path / "models" / "tumor" / "2")
     spec = json.loads((newer / "spec.json").read_text())
     (newer / "spec.json").write_text(json.dumps(spec | {"context_um": 1}))
     result = run(repository=tmp_path / "models")
     assert calls == ["copy"]
-    assert result.record().stages["copy"].models["nuclei"].version == 2
+    assert result.record().stages["copy"].models["tumor"].version == 2
 
 
 def test_a_deleted_layer_is_written_again(run, dots):
-    (run().path / DOTS.path).unlink()
+    (run().folder.path / DOTS.path).unlink()
     assert run().table(DOTS).num_rows == dots.sum()
 
 
@@ -147,13 +146,32 @@ def test_a_stage_that_skips_a_layer_is_not_recorded_as_finished(run, tmp_path):
 
     with pytest.raises(PluginError, match="'idle' did not write 'dots'"):
         run(stages={"idle": Idle()})
-    assert not Result(tmp_path / "result").record().finished
+    assert not Result(tmp_path / "result").record().stages["idle"].finished
 
 
 def test_a_result_from_a_later_release_is_left_alone(run):
-    record = run().path / "run.json"
+    record = run().folder.path / "run.json"
     later = json.dumps(json.loads(record.read_text()) | {"format_version": 2})
     record.write_text(later)
     with pytest.raises(StoreError, match="later Polykaryon"):
         run()
     assert record.read_text() == later
+
+
+def test_what_an_uninstalled_stage_made_is_kept_until_its_input_changes(run):
+    copy = run().folder.path / COPY.path
+    run(stages={"dots": Dots(block_px=256)})
+    assert copy.exists()
+    assert list(run(stages={"dots": Dots(below=50)}).record().stages) == ["dots"]
+    assert not copy.exists()
+
+
+def test_a_slide_that_is_written_to_while_it_is_read_gets_no_result(run):
+    class Meddling(Dots, frozen=True):
+        def run(self, slide):
+            super().run(slide)
+            with slide.slide.path.open("ab") as file:
+                file.write(b"more")
+
+    with pytest.raises(SlideError, match="changed while"):
+        run(stages={"dots": Meddling()})

@@ -37,7 +37,7 @@ def result(tmp_path):
     Image.new("RGB", (8, 8)).save(tmp_path / "slide.png")
     result = Result(tmp_path / "result")
     for layer, box in (catalog.EPITHELIUM, Box(0, 0, 200, 256, 2)), (catalog.TUMOR, Box(0, 0, 256, 50, 2)):
-        create_raster(result.path, layer, Box(0, 0, 256, 256, 2), 256)
+        create_raster(result.folder, layer, Box(0, 0, 256, 256, 2), 256)
         result.raster(layer).write(box, np.ones(box.shape))
     parts = [
         cells(1900, 10, 10, False),

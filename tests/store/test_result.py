@@ -55,7 +55,7 @@ def test_each_cell_lies_on_its_class_in_the_mask(scored):
 
 def test_a_mask_reads_at_any_resolution_and_as_zero_past_its_edge(tmp_path):
     layer = Mask("mask", ("a", "b", "c"))
-    create_raster(tmp_path, layer, Box(0, 0, 2, 2, 4), 256)
+    create_raster(Result(tmp_path).folder, layer, Box(0, 0, 2, 2, 4), 256)
     raster = Result(tmp_path).raster(layer)
     raster.write(Box(0, 0, 2, 2, 4), np.array([[1, 2], [3, 1]]))
     assert raster.read(Box(-1, 1, 6, 2, 2)).tolist() == [[0, 1, 1, 2, 2, 0], [0, 3, 3, 1, 1, 0]]

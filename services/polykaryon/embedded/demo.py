@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import tifffile
 
 from polykaryon.arrays import Array, Pixels
-from polykaryon.embedded.output import OutputFolder
 from polykaryon.errors import StoreError
+from polykaryon.reports.output import OutputFolder
 from polykaryon.store import files
 
 MPP = 0.5
@@ -43,7 +44,7 @@ def save(drawing: Drawing, output: OutputFolder) -> Path:
         with output.lock():
             path = output.tiff_name_for(Path("demo"), ".tif", _MARK)
             with files.replacing(path) as scratch:
-                options = {
+                options: dict[str, Any] = {
                     "resolution": (1e4 / MPP,) * 2,
                     "resolutionunit": "centimeter",
                     "description": _MARK,
@@ -59,7 +60,7 @@ class _Canvas:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        y, x = np.ogrid[-1 : 1 : _SHAPE[0] * 1j, -1 : 1 : _SHAPE[1] * 1j]  # type: ignore[misc]
+        y, x = np.ogrid[-1 : 1 : _SHAPE[0] * 1j, -1 : 1 : _SHAPE[1] * 1j]
         self._tissue = x**4 + y**4 + 0.07 * self._noise(400) < 0.68
         field = self._noise(420) + 0.12 * self._noise(110)
         self._nests = self._tissue & (field > -0.15)
@@ -129,7 +130,8 @@ class _Canvas:
         points += self._rng.uniform(-0.17, 0.17, points.shape) * spacing
         x, y = points.astype(int).clip(0, np.subtract(_SHAPE[::-1], 1)).T
         inside = cv2.distanceTransform(region.astype(np.uint8), cv2.DIST_L2, 3)[y, x] > margin
-        return np.column_stack([x, y])[inside & (self._taken[y, x] == 0)]
+        sites: Array = np.column_stack([x, y])[inside & (self._taken[y, x] == 0)]
+        return sites
 
     def _noise(self, scale: int) -> Array:
         """Smooth noise with features about `scale` pixels across."""

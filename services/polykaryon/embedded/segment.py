@@ -11,15 +11,15 @@ import numpy as np
 import tifffile
 
 from polykaryon.arrays import Array
-from polykaryon.embedded.output import OutputFolder
+from polykaryon.errors import explain
 from polykaryon.geometry import Box
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.repository import SHIPPED
-from polykaryon.reports.outcome import explain
+from polykaryon.reports.output import OutputFolder
 from polykaryon.runtime.blocks import Block
 from polykaryon.runtime.context import BlockOutput, SlideContext
 from polykaryon.runtime.discovery import installed_stages
-from polykaryon.runtime.pipeline import Pipeline, Progress, describe
+from polykaryon.runtime.pipeline import Pipeline, Progress
 from polykaryon.runtime.scheduler import LocalScheduler
 from polykaryon.runtime.stage import Stage
 from polykaryon.runtime.tile_grid import tile_rows
@@ -27,7 +27,6 @@ from polykaryon.slides import Slide, open_slide
 from polykaryon.store import catalog, files
 from polykaryon.store.layers import Mask
 from polykaryon.store.rasters import StoredRaster
-from polykaryon.store.record import RunRecord
 from polykaryon.store.result import Result
 
 log = logging.getLogger(__name__)
@@ -78,7 +77,7 @@ def segment_images(
     """Write `<stem>.<layer>.tif` for each image in turn. One that fails does not stop the rest."""
     stages = installed_stages(keep_instances=True).items()
     writer = {name: stage for name, stage in stages if LAYERS[layer] in (*stage.writes, *stage.extras())}
-    pipeline = Pipeline(
+    pipeline = Pipeline.in_process(
         {"tissue": _AllTissue(), **writer},
         partial(load_model, repository=repository),
         LocalScheduler(workers),
@@ -99,7 +98,7 @@ def _segment(slide: Slide, layer: str, pipeline: Pipeline, output: OutputFolder,
     pipeline.check(slide)
     mark = f"Polykaryon {layer} of {slide.digest}"
     with tempfile.TemporaryDirectory(dir=output.private, suffix=files.PARTIAL) as scratch:
-        result = Result.create(Path(scratch, "result"), RunRecord(slide=describe(slide)))
+        result = Result(Path(scratch, "result"))
         pipeline.run(slide, result, progress)
         written = Path(scratch, "layer.tif")
         _write_tiff(written, slide, result.raster(LAYERS[layer]), LAYERS[layer], mark)

@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 from polykaryon.arrays import Array
 from polykaryon.errors import ModelError
 from polykaryon.inference.model import Model
-from polykaryon.inference.repository import SHIPPED, ModelVersion, newest_version
+from polykaryon.inference.repository import GRAPH_FILE, SHIPPED, read_version, versions
 
 # Importing openvino reports home and writes ~/intel, unless this module fails to import.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -23,8 +23,9 @@ _ONE_CALL_ONE_CORE = {
 
 
 class EmbeddedModel(Model):
-    def __init__(self, version: ModelVersion) -> None:
-        super().__init__(version)
+    def __init__(self, folder: Path) -> None:
+        super().__init__(read_version(folder))
+        self.graph = folder / GRAPH_FILE
         self._idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
 
     def run(self, batch: Array) -> Array:
@@ -41,15 +42,25 @@ class EmbeddedModel(Model):
     def rest(self) -> None:
         self._idle = SimpleQueue()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _same_model, (self.graph.parent, self.version.digest)
+
     def _compile(self) -> openvino.InferRequest:
         # One compiled copy for each concurrent caller: requests on a shared copy would take turns.
         try:
-            compiled = openvino.Core().compile_model(self.version.graph, "CPU", _ONE_CALL_ONE_CORE)
+            compiled = openvino.Core().compile_model(self.graph, "CPU", _ONE_CALL_ONE_CORE)
         except RuntimeError as error:
-            raise ModelError(f"{self.version.graph} is not a model that can be run") from error
+            raise ModelError(f"{self.graph} is not a model that can be run") from error
         return compiled.create_infer_request()
 
 
-def load_model(name: str, repository: Path = SHIPPED) -> Model:
+def _same_model(folder: Path, digest: str) -> EmbeddedModel:
+    model = EmbeddedModel(folder)
+    if model.version.digest != digest:
+        raise ModelError(f"{folder} is not the same on the worker as on the stage")
+    return model
+
+
+def load_model(name: str, repository: Path = SHIPPED) -> EmbeddedModel:
     """Return a model's newest version. Raises ModelError."""
-    return EmbeddedModel(newest_version(repository, name))
+    return EmbeddedModel(versions(repository / name)[-1])

@@ -33,6 +33,8 @@ class ModelSpec(BaseModel, frozen=True):
     """How far from an output pixel the input still matters."""
     channels: tuple[str, ...]
     thresholds: dict[str, float]
+    max_batch: int = 2
+    """The most images in one call. Few, unless the model looks at small crops."""
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,23 @@ class ModelVersion:
     name: str
     version: int
     spec: ModelSpec
-    graph: Path
     digest: str
     """Changes with the weights or the spec."""
 
 
-def newest_version(repository: Path, name: str) -> ModelVersion:
-    """Return the version that Triton would serve by default. Raises ModelError."""
-    versions = [int(folder.name) for folder in (repository / name).glob("*") if folder.name.isdecimal()]
-    if not versions:
-        raise ModelError(f"{repository} has no model named {name!r}")
-    folder = repository / name / str(max(versions))
+def versions(model: Path) -> list[Path]:
+    """Return a model's version folders. Triton serves the last by default. Raises ModelError."""
+    folders = [folder for folder in model.glob("*") if folder.name.isdecimal()]
+    if not folders:
+        raise ModelError(f"{model.parent} has no model named {model.name!r}")
+    return sorted(folders, key=lambda folder: int(folder.name))
+
+
+def read_version(folder: Path) -> ModelVersion:
+    """Raises ModelError."""
     try:
         spec = (folder / SPEC_FILE).read_bytes()
         digest = xxhash.xxh3_128_hexdigest(spec + (folder / GRAPH_FILE).read_bytes())
-        parsed = ModelSpec.model_validate_json(spec)
+        return ModelVersion(folder.parent.name, int(folder.name), ModelSpec.model_validate_json(spec), digest)
     except (OSError, ValidationError) as error:
         raise ModelError(f"{folder} is not a whole model: {error}") from error
-    return ModelVersion(name, max(versions), parsed, folder / GRAPH_FILE, digest)

@@ -3,12 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from polykaryon.errors import PolykaryonError
+from pydantic import Field
+
+from polykaryon.errors import explain
+from polykaryon.store.catalog import SCORE
 from polykaryon.store.documents import Score
+from polykaryon.store.result import Result
 from polykaryon.text import printable
 
 
 class Outcome(Score, frozen=True):
+    metrics: dict[str, float | None] = Field(default_factory=dict)
+    """What plugins measured."""
     slide: str
     """The file's name."""
     path: str
@@ -16,24 +22,23 @@ class Outcome(Score, frozen=True):
     picture: str | None = None
 
     @classmethod
-    def of(
-        cls, slide: Path, score: Score, result: Path | None = None, picture: Path | None = None
-    ) -> "Outcome":
-        written: dict[str, Any] = {
-            "result": result and printable(result),
-            "picture": picture and printable(picture),
-        }
-        return cls(slide=printable(slide.name), path=printable(slide), **written, **dict(score))
+    def of(cls, slide: Path, result: Path) -> "Outcome":
+        """Read a finished result."""
+        stored = Result(result)
+        written: dict[str, Any] = {"result": printable(result), "picture": printable(picture_beside(result))}
+        return cls(**_names(slide), **written, **dict(stored.document(SCORE)), metrics=stored.metrics())
+
+    @classmethod
+    def failed(cls, slide: Path, error: BaseException) -> "Outcome":
+        return cls(**_names(slide), status="failed", reason=explain(error))
 
     def as_json(self) -> dict[str, Any]:
         return {"slide": self.slide} | self.model_dump()
 
 
-def explain(error: Exception) -> str:
-    """Return the cause of a slide's failure, in one line."""
-    if isinstance(error, PolykaryonError):
-        return printable(error)
-    # Readers raise SlideError, so this one came from the output.
-    if isinstance(error, OSError):
-        return printable(f"its result cannot be written: {error.strerror or error}")
-    return printable(f"unexpected {type(error).__name__}: {error}")
+def picture_beside(result: Path) -> Path:
+    return result.with_suffix(".overview.png")
+
+
+def _names(slide: Path) -> dict[str, Any]:
+    return {"slide": printable(slide.name), "path": printable(slide)}

@@ -3,7 +3,7 @@
 import math
 import operator
 from functools import reduce
-from pathlib import Path
+from io import BytesIO
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ from polykaryon.arrays import Array, Pixels
 from polykaryon.geometry import Box
 from polykaryon.runtime.tile_grid import tissue_extents
 from polykaryon.slides import Slide
-from polykaryon.store import catalog, files
+from polykaryon.store import catalog
 from polykaryon.store.documents import Score
 from polykaryon.store.layers import Mask
 from polykaryon.store.result import Result
@@ -37,7 +37,8 @@ _LEAST_TOP = 0.01
 """The heatmap's yellow end is at least this, so that one cell does not make a hot tile."""
 
 
-def write_picture(slide: Slide, result: Result, path: Path) -> None:
+def draw_picture(slide: Slide, result: Result) -> bytes:
+    """Return a PNG file."""
     view = _view(slide, result)
     tissue = np.ascontiguousarray(slide.read(view))
     heatmap, top = _heatmap(result, view, tissue)
@@ -55,8 +56,8 @@ def write_picture(slide: Slide, result: Result, path: Path) -> None:
     _write(draw, right, below, "0")
     _write(draw, right + 282, below, f"{top * 1e4:,.0f} or more")
     _write(draw, right, below + 30, f"MNs per 10,000 epithelial cells, in tiles of {catalog.TILE_UM} microns")
-    with files.replacing(path) as scratch:
-        page.save(scratch, "PNG", compress_level=1)
+    page.save(png := BytesIO(), "PNG", compress_level=1)
+    return png.getvalue()
 
 
 def _view(slide: Slide, result: Result) -> Box:

@@ -1,7 +1,7 @@
 """`scores.csv`: a row for each slide. What is unknown is left empty, never written as zero."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from polykaryon.reports.outcome import Outcome
@@ -18,15 +18,16 @@ COLUMNS = (
 )
 
 
-def write_scores(path: Path, outcomes: Iterable[Outcome]) -> None:
+def write_scores(path: Path, outcomes: Sequence[Outcome]) -> None:
+    metrics = sorted({name for outcome in outcomes for name in outcome.metrics} - set(COLUMNS))
     with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
+        writer = csv.DictWriter(file, [*COLUMNS, *metrics], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(map(_row, outcomes))
 
 
 def _row(outcome: Outcome) -> dict[str, object]:
-    row = dict(outcome) | dict(outcome.counts or {})
+    row = outcome.metrics | dict(outcome) | dict(outcome.counts or {})
     for name, index in outcome.muni:
         row |= {name + _PARTS[part]: value for part, value in index or ()}
     return {key: spreadsheet_text(value) if isinstance(value, str) else value for key, value in row.items()}

@@ -36,6 +36,10 @@ class Block:
         microns: Array = (points + np.array([self.box.x, self.box.y])) * self.box.mpp
         return microns
 
+    def from_microns(self, points_um: Array) -> Array:
+        points: Array = points_um / self.box.mpp - np.array([self.box.x, self.box.y])
+        return points
+
     def crop(self, image: Array) -> Array:
         """Return the owned part of an array that covers `box`."""
         return image[self.owned.within(self.box)]

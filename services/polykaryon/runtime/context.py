@@ -16,6 +16,7 @@ from polykaryon.runtime.scheduler import Scheduler
 from polykaryon.runtime.tile_grid import tissue_extents
 from polykaryon.slides import Slide
 from polykaryon.store.catalog import TISSUE
+from polykaryon.store.folders import Folder
 from polykaryon.store.journal import Journal
 from polykaryon.store.layers import Mask, Raster, Table
 from polykaryon.store.rasters import StoredRaster, create_raster
@@ -34,7 +35,7 @@ class SlideContext:
     models: Mapping[str, Model]
     _block_px: int
     _scheduler: Scheduler
-    _journal: Callable[[int], Journal]
+    _journals: Folder
     _progress: Callable[[float], None]
     _passes: "count[int]" = field(default_factory=count)
 
@@ -58,7 +59,7 @@ class SlideContext:
         rasters = {}
         for layer in layers:
             if not isinstance(layer, Table):
-                create_raster(self.result.path, layer, bounds, self._block_px)
+                create_raster(self.result.folder, layer, bounds, self._block_px)
                 rasters[layer] = self.result.raster(layer)
         task = _BlockTask(
             work,
@@ -67,9 +68,9 @@ class SlideContext:
             math.lcm(_ALIGNMENT_PX, *(model.spec.stride for model in self.models.values())),
             rasters,
             [layer for layer in layers if isinstance(layer, Table)],
-            self._journal(next(self._passes)),
+            Journal(self._journals / str(next(self._passes))),
         )
-        waiting = [box for box in boxes if not task.journal.is_done(box)]
+        waiting = task.journal.waiting(boxes)
         finished = count(len(boxes) - len(waiting) + 1)
         self._scheduler.map(task, waiting, lambda _: self._progress(next(finished) / len(boxes)))
         for table in task.tables:
@@ -98,6 +99,9 @@ class _BlockTask:
     journal: Journal
 
     def __call__(self, owned: Box) -> None:
+        # Dask runs a finished task again if the worker that ran it is lost.
+        if self.journal.is_done(owned):
+            return
         block = Block(self.slide, owned, owned.grown(self.halo_px).aligned(self.stride))
         output = self.work(block)
         for layer, raster in self.rasters.items():

@@ -30,5 +30,5 @@ class LocalScheduler:
         graph = {("block", i): (partial(work, box),) for i, box in enumerate(boxes)}
         # A pool of its own is waited for on the way out, so no block is still writing after an error.
         with ThreadPoolExecutor(self.workers, thread_name_prefix="block") as pool:
-            report = Callback(posttask=lambda key, *_: done(boxes[key[1]]))  # type: ignore[no-untyped-call]
+            report = Callback(posttask=lambda key, *_: done(boxes[key[1]]))
             dask.threaded.get(graph, list(graph), pool=pool, callbacks=[report._callback])

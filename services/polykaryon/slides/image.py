@@ -15,7 +15,6 @@ from polykaryon.errors import SlideError
 from polykaryon.geometry import Box
 from polykaryon.limits import MAX_IMAGE_MEGAPIXELS
 from polykaryon.slides import jpeg
-from polykaryon.slides.digest import digest_files
 from polykaryon.slides.resolution import credible
 from polykaryon.slides.source import Level, Source, on_white, shrink
 
@@ -31,7 +30,7 @@ with suppress(OSError, AttributeError):
 
 class ImageSource(Source):
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.files = [path]
         try:
             # Pillow warns of odd metadata and of size, which is checked here.
             with (
@@ -57,9 +56,6 @@ class ImageSource(Source):
     def read(self, level: int, box: Box, reduction: int) -> Pixels:
         # A copy, so that a caller who draws on it does not change the image.
         return shrink(self._pixels[box.at(1).within()], reduction).copy()
-
-    def digest(self) -> str:
-        return digest_files([self._path])
 
     def close(self) -> None:
         """The file was closed once it was read."""

@@ -1,7 +1,9 @@
 """Choose a file's reader, and settle its resolution."""
 
 import stat
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import openslide
@@ -11,6 +13,7 @@ from polykaryon.errors import ResolutionError, SlideError
 from polykaryon.limits import COARSEST_MPP, FINEST_MPP, MAX_IMAGE_MEGAPIXELS, MAX_SLIDE_SIDE_MM
 from polykaryon.slides.image import ImageSource
 from polykaryon.slides.resolution import credible
+from polykaryon.slides.roots import confine, named_files
 from polykaryon.slides.scanned import ScannedSource
 from polykaryon.slides.slide import Slide
 from polykaryon.slides.source import Source
@@ -20,17 +23,22 @@ from polykaryon.slides.tiff import inspect_tiff
 _NOT_QUITE_TIFF = ("hamamatsu", "dicom")
 
 
-def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
+def open_slide(path: Path | str, mpp: float | None = None, roots: Sequence[Path] | None = None) -> Slide:
     """Open a slide or a plain image. `mpp` is used only if the file has no credible resolution.
 
-    Raises SlideError, or its subclass ResolutionError.
+    Raises SlideError or its subclass ResolutionError; and AccessError, if `roots` are given and a
+    file of the slide is outside them.
     """
     path = Path(path)
-    _check_file(path)
-    source = _open_source(path)
+    confine([path], roots)
+    check_file(path)
+    vendor = openslide.OpenSlide.detect_format(path)
+    confine(named_files(path, vendor), roots)
+    source = _open_source(path, vendor)
     with ExitStack() as on_failure:
         on_failure.callback(source.close)
-        slide = Slide(path, source, source.mpp or _given(mpp))
+        confine(source.files, roots)
+        slide = Slide(path, source, source.mpp or _given(mpp), partial(open_slide, path, mpp, roots))
         if (side_mm := max(slide.bounds(1000).shape)) > MAX_SLIDE_SIDE_MM:
             raise ResolutionError(
                 f"measures {side_mm} mm at {slide.mpp[0]:.3g} µm/px; the limit is {MAX_SLIDE_SIDE_MM} mm"
@@ -39,8 +47,7 @@ def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
     return slide
 
 
-def _open_source(path: Path) -> Source:
-    vendor = openslide.OpenSlide.detect_format(path)
+def _open_source(path: Path, vendor: str | None) -> Source:
     # The .mrxs file itself is a JPEG thumbnail, which must not stand in for the slide.
     if not vendor and path.suffix.lower() == ".mrxs":
         raise SlideError("a MIRAX slide needs the suffix .mrxs in lower case, and its folder beside it")
@@ -64,7 +71,8 @@ def _given(mpp: float | None) -> tuple[float, float]:
     return mpp, mpp
 
 
-def _check_file(path: Path) -> None:
+def check_file(path: Path) -> None:
+    """Raise SlideError unless this is a file with something in it to read."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

@@ -11,7 +11,6 @@ from polykaryon.arrays import Pixels
 from polykaryon.errors import SlideError
 from polykaryon.geometry import Box
 from polykaryon.limits import MAX_IMAGE_MEGAPIXELS
-from polykaryon.slides.digest import digest_files
 from polykaryon.slides.jpeg_tiles import jpeg_levels
 from polykaryon.slides.parts import check_whole, files_of
 from polykaryon.slides.resolution import credible
@@ -34,6 +33,7 @@ class ScannedSource(Source):
             on_failure.callback(self.close)
             try:
                 self._describe()
+                self.files = list(files_of(path, self._properties))
                 check_whole(path, self._handle)
             except (OSError, openslide.OpenSlideError) as error:
                 raise _damaged(error) from error
@@ -105,9 +105,6 @@ class ScannedSource(Source):
             raise _damaged(error) from error
         handle.set_cache(_CACHE)
         return handle
-
-    def digest(self) -> str:
-        return digest_files(files_of(self._path, self._properties))
 
     def close(self) -> None:
         self._handle.close()

@@ -1,6 +1,7 @@
 """A slide as the stages see it: sRGB pixels at any resolution, and white beyond its edges."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -9,9 +10,10 @@ import cv2
 import numpy as np
 
 from polykaryon.arrays import Array, Pixels
-from polykaryon.errors import ResolutionError
+from polykaryon.errors import ResolutionError, SlideError
 from polykaryon.geometry import Box
 from polykaryon.slides.colour import to_srgb
+from polykaryon.slides.digest import digest_files, stamp_files
 from polykaryon.slides.source import Source, blank
 
 # Scanners' 20× runs from 0.44 to 0.55 µm/px. Enlarging that little beats decoding four times as much.
@@ -22,18 +24,26 @@ _ENLARGE_AT_MOST = 1.5
 class Slide:
     """Made by `open_slide`. Safe to read from several threads."""
 
-    def __init__(self, path: Path, source: Source, mpp: tuple[float, float]) -> None:
+    def __init__(
+        self, path: Path, source: Source, mpp: tuple[float, float], reopen: Callable[[], "Slide"]
+    ) -> None:
         self.path = path
         self.mpp = mpp
         """Microns per level-0 pixel, across and down."""
         self.width, self.height = source.levels[0].width, source.levels[0].height
-        self._source = source
+        self._stamp = stamp_files(source.files)
+        self._source, self._reopen = source, reopen
         self._to_srgb = to_srgb(source.icc_profile)
 
     @cached_property
     def digest(self) -> str:
         """A hash of the content. Raises SlideError."""
-        return self._source.digest()
+        return digest_files(self._source.files)
+
+    def require_unchanged(self) -> None:
+        """Raise SlideError if a file has been written to since it was opened."""
+        if stamp_files(self._source.files) != self._stamp:
+            raise SlideError("the file changed while it was being read")
 
     def bounds(self, mpp: float) -> Box:
         """Return the scanned area. It need not start at the slide's corner."""
@@ -98,6 +108,10 @@ class Slide:
         padded = blank(box)
         padded[inside.within(box)] = pixels
         return padded
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process is sent a reference, and opens the file itself."""
+        return self._reopen, ()
 
     def close(self) -> None:
         self._source.close()

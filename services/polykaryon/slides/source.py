@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ class Level:
 class Source(ABC):
     """A file's own pixels. It knows no microns: its boxes have the downsample as their resolution."""
 
+    files: list[Path]
     levels: list[Level]
     bounds: Box
     """The scanned part of level 0."""
@@ -33,10 +35,6 @@ class Source(ABC):
     @abstractmethod
     def read(self, level: int, box: Box, reduction: int) -> Pixels:
         """Read from a level shrunk by a power of two. `box` lies inside it. Raises SlideError."""
-
-    @abstractmethod
-    def digest(self) -> str:
-        """Return a hash of the slide's content."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
 from polykaryon.geometry import Box
-from polykaryon.store import files
+from polykaryon.store.folders import Folder
 from polykaryon.store.layers import Table
 
 FOLDER = "unfinished"
@@ -15,29 +14,31 @@ FOLDER = "unfinished"
 
 @dataclass(frozen=True)
 class Journal:
-    """The block records of one pass over a slide. They hold only under the stage's fingerprint."""
+    """The block records of one pass over a slide. Its folder is named for the stage's fingerprint."""
 
-    folder: Path
-    fingerprint: str
+    folder: Folder
+
+    def waiting(self, blocks: Iterable[Box]) -> list[Box]:
+        present = self.folder.sizes()
+        return [block for block in blocks if _name(block, "done") not in present]
 
     def is_done(self, block: Box) -> bool:
-        record = self._path(block, "done")
-        return record.exists() and record.read_text() == self.fingerprint
+        return self.folder.exists(_name(block, "done"))
 
     def finish(self, block: Box, tables: Mapping[Table, pa.Table]) -> None:
         """Call this last: the record is what makes a block's pixels and rows count."""
-        self.folder.mkdir(parents=True, exist_ok=True)
         for layer, rows in tables.items():
             with (
-                self._path(block, layer.name).open("wb") as file,
+                self.folder.writing(_name(block, layer.name)) as file,
                 pa.ipc.new_stream(file, layer.schema) as writer,
             ):
                 writer.write_table(rows)
-        files.write_text(self._path(block, "done"), self.fingerprint)
+        self.folder.write(_name(block, "done"), b"done")
 
     def rows(self, layer: Table, blocks: Iterable[Box]) -> Iterator[pa.Table]:
         for block in blocks:
-            yield pa.ipc.open_stream(self._path(block, layer.name).read_bytes()).read_all()
+            yield pa.ipc.open_stream(self.folder.read(_name(block, layer.name))).read_all()
 
-    def _path(self, block: Box, kind: str) -> Path:
-        return self.folder / f"{block.y}-{block.x}.{kind}"
+
+def _name(block: Box, kind: str) -> str:
+    return f"{block.y}-{block.x}.{kind}"

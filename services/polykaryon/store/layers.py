@@ -7,6 +7,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 Content = TypeVar("Content", bound=BaseModel)
+METRICS = "metrics"
 
 
 @dataclass(frozen=True)
@@ -57,5 +58,16 @@ class Document(Generic[Content]):
         return f"{self.name}.json"
 
 
+@dataclass(frozen=True)
+class Metric:
+    """One number about the slide, reported beside the indices. Put its unit in its name."""
+
+    name: str
+
+    @property
+    def path(self) -> str:
+        return f"{METRICS}/{self.name}.json"
+
+
 Raster = Mask | Picture
-Layer = Raster | Table | Document  # type: ignore[type-arg]
+Layer = Raster | Table | Metric | Document  # type: ignore[type-arg]

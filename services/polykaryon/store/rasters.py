@@ -1,6 +1,8 @@
 """Masks and pictures as OME-Zarr 0.5, sharded so that one block is one file."""
 
-from pathlib import Path
+import json
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from zarr.codecs import ZstdCodec
 
 from polykaryon.arrays import Array
 from polykaryon.geometry import Box
+from polykaryon.store.folders import Folder
 from polykaryon.store.layers import Mask, Picture, Raster
 
 CHUNK_PX = 512
@@ -24,13 +27,15 @@ _CHANNELS = [
 class StoredRaster:
     """A layer's pixels. It starts at the slide's corner, whatever the scanned bounds are."""
 
-    def __init__(self, result: Path, layer: Raster) -> None:
-        group = zarr.open_group(result / layer.path, mode="r", zarr_format=3)
+    def __init__(self, result: Folder, layer: Raster) -> None:
+        group = zarr.open_group(
+            (result / layer.path).zarr_store(), mode="r+", zarr_format=3, use_consolidated=False
+        )
         metadata: Any = group.attrs["ome"]
         self.mpp: float = metadata["multiscales"][0]["datasets"][0]["coordinateTransformations"][0]["scale"][
             -1
         ]
-        self._array = zarr.open_array(result / layer.path / "0", zarr_format=3, mode="r+")
+        self._array = zarr.open_array(group.store_path / "0", zarr_format=3, mode="r+")
         self.extent = Box(0, 0, self._array.shape[-1], self._array.shape[-2], self.mpp)
 
     def read(self, box: Box) -> Array:
@@ -74,16 +79,16 @@ class StoredRaster:
         return (values if values.ndim == 2 else np.moveaxis(values, 0, -1)), box
 
 
-def create_raster(result: Path, layer: Raster, extent: Box, shard_px: int) -> None:
+def create_raster(result: Folder, layer: Raster, extent: Box, shard_px: int) -> None:
     """Make an empty layer that reaches to the far corner of `extent`, unless it is there already."""
     folder = result / layer.path
-    if (folder / "zarr.json").exists():
+    if folder.exists("zarr.json"):
         return
     channels = (3,) if isinstance(layer, Picture) else ()
     axes = [{"name": "c", "type": "channel"}] * len(channels) + _SPACE
     chunk_px = np.gcd(CHUNK_PX, shard_px).item()
     zarr.create_array(
-        folder / "0",
+        (folder / "0").zarr_store(),
         shape=(*channels, extent.y + extent.height, extent.x + extent.width),
         dtype="uint64" if isinstance(layer, Mask) and not layer.classes else "uint8",
         chunks=(*channels, chunk_px, chunk_px),
@@ -106,11 +111,13 @@ def create_raster(result: Path, layer: Raster, extent: Box, shard_px: int) -> No
     _write_group(folder, metadata)
 
 
-def list_labels(result: Path) -> None:
+def list_labels(result: Folder, files: Iterable[str]) -> None:
     """Bring the list that OME-Zarr readers find the masks by up to date."""
-    names = sorted(path.parent.name for path in result.glob("labels/*/zarr.json"))
+    names = sorted(match[1] for file in files if (match := re.fullmatch(r"labels/([^/]+)/zarr\.json", file)))
     _write_group(result / "labels", {"labels": names})
 
 
-def _write_group(folder: Path, metadata: dict[str, Any]) -> None:
-    zarr.open_group(folder, mode="a", zarr_format=3).attrs.put({"ome": {"version": _VERSION, **metadata}})
+def _write_group(folder: Folder, metadata: dict[str, Any]) -> None:
+    group = {"zarr_format": 3, "node_type": "group", "attributes": {"ome": {"version": _VERSION, **metadata}}}
+    # In one write, so that a group is never there without its metadata.
+    folder.write("zarr.json", json.dumps(group, indent=2).encode())

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+RECORD_FILE = "run.json"
 FORMAT_VERSION = 1
 """Of the whole result: its folders, tables, documents and this record."""
 
@@ -25,6 +26,8 @@ class ModelRecord(BaseModel, frozen=True):
 class StageRecord(BaseModel, frozen=True):
     fingerprint: str
     """Of the slide, the stage's settings and models, and the stages that it reads from."""
+    sources: list[str]
+    """The stages that it reads from."""
     settings: dict[str, Any]
     models: dict[str, ModelRecord]
     software: str
@@ -40,6 +43,11 @@ class RunRecord(BaseModel):
     slide: SlideRecord
     stages: dict[str, StageRecord] = {}
 
-    @property
-    def finished(self) -> bool:
-        return bool(self.stages) and all(stage.finished for stage in self.stages.values())
+    def with_readers(self, name: str) -> list[str]:
+        """Return a stage, and then all that depend on it."""
+        names = [name]
+        for source in names:
+            names += [
+                name for name, stage in self.stages.items() if source in stage.sources and name not in names
+            ]
+        return names

@@ -1,87 +1,97 @@
-"""One slide's result folder."""
+"""One slide's result."""
 
 import json
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import FiniteFloat, TypeAdapter
 
 from polykaryon.errors import StoreError
-from polykaryon.store import files
-from polykaryon.store.layers import Content, Document, Raster, Table
+from polykaryon.store.files import PARTIAL
+from polykaryon.store.folders import Folder, folder_at
+from polykaryon.store.layers import METRICS, Content, Document, Metric, Raster, Table
 from polykaryon.store.rasters import StoredRaster, list_labels
-from polykaryon.store.record import FORMAT_VERSION, RunRecord
+from polykaryon.store.record import FORMAT_VERSION, RECORD_FILE, RunRecord
 
-_RECORD = "run.json"
+_VALUE: TypeAdapter[float | None] = TypeAdapter(FiniteFloat | None)
 
 
 class Result:
-    """Reads and writes layers. One process writes at a time; its caller sees to that."""
+    """Reads and writes layers. One stage writes at a time; its caller sees to that."""
 
-    def __init__(self, path: Path | str) -> None:
-        self.path = Path(path)
-
-    @classmethod
-    def create(cls, path: Path, record: RunRecord) -> "Result":
-        """Make a result folder, which never exists without its record."""
-        with files.replacing(path) as scratch:
-            cls(scratch).save_record(record)
-        return cls(path)
+    def __init__(self, location: Folder | Path | str) -> None:
+        self.folder = location if isinstance(location, Folder) else folder_at(location)
 
     def record(self) -> RunRecord:
         """Raises StoreError if this is no result, or one from a later release."""
         try:
-            saved = json.loads((self.path / _RECORD).read_bytes())
+            saved = json.loads(self.folder.read(RECORD_FILE))
             if saved["format_version"] > FORMAT_VERSION:
-                raise StoreError(f"{self.path} was written by a later Polykaryon; upgrade to open it")
+                raise StoreError(f"{self.folder} was written by a later Polykaryon; upgrade to open it")
             return RunRecord.model_validate(saved)
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise StoreError(f"{self.path} is not a Polykaryon result") from error
+            raise StoreError(f"{self.folder} is not a Polykaryon result") from error
 
     def save_record(self, record: RunRecord) -> None:
-        files.write_text(self.path / _RECORD, record.model_dump_json(indent=2))
+        self.folder.write(RECORD_FILE, record.model_dump_json(indent=2).encode())
 
     def raster(self, layer: Raster) -> StoredRaster:
-        return StoredRaster(self.path, layer)
+        return StoredRaster(self.folder, layer)
 
     def table(self, layer: Table) -> pa.Table:
-        with pq.ParquetFile(self.path / layer.path) as file:
-            return file.read(use_threads=False)
+        with self.folder.open(layer.path) as file:
+            return pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
 
     def parts(self, layer: Table) -> Iterator[pa.Table]:
         """Yield a table in the parts that it was written in, so that it is never all in memory."""
-        with pq.ParquetFile(self.path / layer.path) as file:
-            for group in range(file.num_row_groups):
-                yield file.read_row_group(group, use_threads=False)
+        with self.folder.open(layer.path) as file:
+            parquet = pq.ParquetFile(file, page_checksum_verification=True)
+            for group in range(parquet.num_row_groups):
+                yield parquet.read_row_group(group, use_threads=False)
 
     def write_table(self, layer: Table, parts: Iterable[pa.Table]) -> None:
+        options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
         with (
-            files.replacing(self.path / layer.path) as scratch,
-            pq.ParquetWriter(
-                scratch, layer.schema, compression="zstd", use_dictionary=False, write_page_checksum=True
-            ) as writer,
+            self.folder.writing(layer.path) as file,
+            pq.ParquetWriter(file, layer.schema, **options) as writer,
         ):
             for part in parts:
                 if part.num_rows:
                     writer.write_table(part)
 
     def document(self, layer: Document[Content]) -> Content:
-        return layer.content.model_validate_json((self.path / layer.path).read_bytes())
+        return layer.content.model_validate_json(self.folder.read(layer.path))
 
     def write_document(self, layer: Document[Content], content: Content) -> None:
-        files.write_text(self.path / layer.path, content.model_dump_json(indent=2))
+        self.folder.write(layer.path, content.model_dump_json(indent=2).encode())
+
+    def metrics(self) -> dict[str, float | None]:
+        folder = self.folder / METRICS
+        names = sorted(name for name in folder.sizes() if name.endswith(".json"))
+        return {name.removesuffix(".json"): _VALUE.validate_json(folder.read(name)) for name in names}
+
+    def write_metric(self, layer: Metric, value: float | None) -> None:
+        """None stands for unknown. Raises ValueError for NaN or infinity."""
+        self.folder.write(layer.path, _VALUE.dump_json(_VALUE.validate_python(value)))
 
     def remove(self, layer_paths: Iterable[str]) -> None:
         """Delete layers. The paths come from a record, so none is trusted to stay inside."""
         for path in layer_paths:
             # The overview is the result's own root group.
-            for part in [path] if path else ["zarr.json", "0"]:
-                if self.path.resolve() in (self.path / part).resolve().parents:
-                    files.remove(self.path / part)
+            for name in [path] if path else ["zarr.json", "0"]:
+                if is_inside(name):
+                    self.folder.remove(name)
 
     def tidy(self) -> None:
         """Delete what a killed run left half written, and list the masks that are there."""
-        for path in list(self.path.rglob(f"*{files.PARTIAL}")):
-            files.remove(path)
-        list_labels(self.path)
+        names = self.folder.sizes()
+        self.remove(name for name in names if name.endswith(PARTIAL))
+        list_labels(self.folder, names)
+
+
+def is_inside(name: str) -> bool:
+    """Whether a relative name stays below the folder that it is joined to."""
+    path = PurePosixPath(name)
+    return bool(path.parts) and not (path.is_absolute() or ".." in path.parts or "\\" in name or "\0" in name)

@@ -15,19 +15,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from polykaryon.arrays import Array
+from polykaryon.inference.configs import write_configs
 from polykaryon.inference.repository import GRAPH_FILE, INPUT, OUTPUT, SPEC_FILE, ModelSpec
 from polykaryon.training.networks import UNet, density
 from polykaryon.training.samples import Crops
 
 FLOAT_FILE = "float.safetensors"
-
-_CONFIG = """\
-name: "{name}"
-backend: "onnxruntime"
-max_batch_size: 64
-input [{{ name: "{input}", data_type: TYPE_UINT8, dims: [-1, -1, 3] }}]
-output [{{ name: "{output}", data_type: TYPE_UINT8, dims: [{channels}, -1, -1] }}]
-"""
 
 
 class Served(nn.Module):
@@ -60,8 +53,7 @@ def export(network: UNet, spec: ModelSpec, crops: Crops, folder: Path) -> None:
         save_file(halved, version / FLOAT_FILE)
         shutil.rmtree(folder / "1", ignore_errors=True)
         version.rename(folder / "1")
-    config = _CONFIG.format(name=folder.name, input=INPUT, output=OUTPUT, channels=len(spec.channels))
-    (folder / "config.pbtxt").write_text(config)
+    write_configs(folder)
 
 
 def write_onnx(served: nn.Module, example: Tensor, path: Path) -> None:

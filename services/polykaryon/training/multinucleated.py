@@ -47,6 +47,7 @@ RECIPES = (
             context_um=44,
             channels=("cell",),
             thresholds={"outline": 0.42, "near_miss": 0.45, "accept": 0.65, "doubt": 0.15},
+            max_batch=32,
         ),
         lambda: UNet(resnet18_encoder([1, 1, 1]), [1], 1),
         side=64,

@@ -12,10 +12,10 @@ import tifffile
 from scipy import ndimage
 
 from polykaryon.arrays import Array, Labels
-from polykaryon.embedded.output import OutputFolder
 from polykaryon.embedded.segment import segment_images
 from polykaryon.errors import SlideError
 from polykaryon.inference.repository import ModelSpec
+from polykaryon.reports.output import OutputFolder
 from polykaryon.training import command
 from polykaryon.training.export import export
 from polykaryon.training.metrics import Tally, match_instances

@@ -1,6 +1,7 @@
 """An output folder that several slides, and several runs at once, can share."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -9,13 +10,16 @@ import tifffile
 import xxhash
 from filelock import FileLock
 
-from polykaryon.errors import StoreError
-from polykaryon.reports.outcome import Outcome
+from polykaryon.errors import StoreError, UnavailableError
+from polykaryon.reports.outcome import Outcome, picture_beside
 from polykaryon.reports.scores_table import write_scores
 from polykaryon.store import files
+from polykaryon.store.catalog import SCORE
 from polykaryon.store.record import RunRecord, SlideRecord
 from polykaryon.store.result import Result
 from polykaryon.text import printable
+
+log = logging.getLogger(__name__)
 
 _MAX_STEM_BYTES = 200
 
@@ -37,6 +41,10 @@ class OutputFolder:
         """Return the lock of one result, or of the folder's names. The system frees it if we are killed."""
         return FileLock(self.private / f"{_key(name)}.lock")
 
+    def note(self, subject: str) -> Path:
+        """Return a file in which to keep something from one run to the next."""
+        return self.private / f"{_key(subject)}.note"
+
     def tiff_name_for(self, slide: Path, suffix: str, mark: str) -> Path:
         """Return the TIFF described as `mark`, or else a free name. Hold `lock()` until it is taken."""
         return self._name_for(slide, suffix, lambda name: _is_marked(name, mark))
@@ -47,31 +55,66 @@ class OutputFolder:
         return next(name for name in names if not name.exists() or is_own(name))
 
     @contextmanager
-    def claim(self, path: Path, slide: SlideRecord) -> Iterator[Result]:
-        """Yield the slide's result, new or resumed, once no other run is writing it."""
+    def claim(self, path: Path, slide: SlideRecord) -> Iterator[Path]:
+        """Yield the slide's result folder, new or resumed, once no other run is writing it."""
         with self.lock():
-            result = Result(self._name_for(path, ".zarr", lambda name: _is_result_of(name, slide)))
-            if result.path.exists():
-                self._adopt(result, slide)
-            else:
-                Result.create(result.path, RunRecord(slide=slide))
-        with self.lock(result.path.name):
+            result = self._name_for(path, ".zarr", lambda name: _is_result_of(name, slide))
+            if not result.exists():
+                with files.replacing(result) as scratch:
+                    Result(scratch).save_record(RunRecord(slide=slide))
+            elif (record := Result(result).record()).slide.path != slide.path:
+                # A moved slide's new path goes on record at once, so that a second copy cannot claim it too.
+                moved = record.slide.model_copy(update={"path": slide.path})
+                Result(result).save_record(record.model_copy(update={"slide": moved}))
+        with self.lock(result.name):
             files.remove(self._row(slide.path))
-            files.remove(self._row(result.path.name))
+            files.remove(self._row(result.name))
             yield result
 
-    def _adopt(self, result: Result, slide: SlideRecord) -> None:
-        """Put a moved slide's new path on record at once, so that a second copy cannot claim it too."""
-        if (record := result.record()).slide.path != slide.path:
-            result.save_record(record.model_copy(update={"slide": slide}))
+    def replace(self, result: Path, newer: Path) -> None:
+        """Swap a claimed result for one that was made elsewhere, which takes the old one's place."""
+        # Under the lock on names, so that no other slide takes this one in between.
+        with self.lock():
+            result.rename(newer.with_name("replaced"))
+            newer.rename(result)
 
-    def remember(self, slide: Path, outcome: Outcome) -> None:
+    def finish(self, slide: Path, result: Path, picture: bytes) -> Outcome:
+        """Put a claimed result's picture beside it, and its row in the table."""
+        with files.replacing(picture_beside(result)) as scratch:
+            scratch.write_bytes(picture)
+        self._remember(slide, outcome := Outcome.of(slide, result))
+        return outcome
+
+    def collect(
+        self, slides: Sequence[Path], score: Callable[[int], Outcome]
+    ) -> Generator[Outcome, None, None]:
+        """Yield the outcome for each position, and at the end write `scores.csv`.
+
+        A slide that fails does not stop the rest. UnavailableError does, since it says nothing of the slide.
+        """
+        try:
+            for position, slide in enumerate(slides):
+                try:
+                    outcome = score(position)
+                except UnavailableError:
+                    raise
+                except Exception as error:
+                    log.debug("slide %d failed", position + 1, exc_info=True)
+                    outcome = Outcome.failed(slide, error)
+                    # On a full disk there is no room even for the failure, which the caller still sees.
+                    with suppress(OSError):
+                        self._remember(slide, outcome)
+                yield outcome
+        finally:
+            self._write_scores()
+
+    def _remember(self, slide: Path, outcome: Outcome) -> None:
         """Keep the slide's row of `scores.csv`, with paths that hold from anywhere."""
         path, result = printable(slide.absolute()), outcome.result and Path(outcome.result).name
         row = outcome.model_copy(update={"path": path, "result": result, "picture": None})
         files.write_text(self._row(result or printable(slide.resolve())), row.model_dump_json())
 
-    def write_scores(self) -> None:
+    def _write_scores(self) -> None:
         """List every slide that any run has scored into this folder. Raises StoreError."""
         try:
             with self.lock():
@@ -109,5 +152,5 @@ def _is_result_of(path: Path, slide: SlideRecord) -> bool:
         return False
     if record.slide.path == slide.path:
         # Other content at the same path is another slide, unless it mends one that never finished.
-        return record.slide.digest == slide.digest or not record.finished
+        return record.slide.digest == slide.digest or not (path / SCORE.path).exists()
     return record.slide.digest == slide.digest and not Path(record.slide.path).exists()

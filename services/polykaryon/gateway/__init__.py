@@ -1,0 +1,1 @@
+"""The gateway: jobs, access, and the order of stages."""

@@ -1,0 +1,181 @@
+"""JobService. protos/polykaryon_api/v1/jobs.proto says what each method does."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+
+from grpc import ServicerContext as Context
+
+from polykaryon.errors import (
+    AccessError,
+    LimitError,
+    NotFoundError,
+    RequestError,
+    StateError,
+    UnavailableError,
+)
+from polykaryon.gateway import checks
+from polykaryon.gateway.access import Access, current
+from polykaryon.gateway.janitor import Janitor
+from polykaryon.gateway.jobs import Jobs
+from polykaryon.gateway.uploads import Uploads
+from polykaryon.rpc.config import Config
+from polykaryon.rpc.server import MAX_CALLS
+from polykaryon.slides.roots import confine
+from polykaryon.store.folders import Folder, folder_at, reachable
+from polykaryon.store.result import is_inside
+from polykaryon_api import CHUNK_BYTES
+from polykaryon_api.v1 import jobs_pb2 as api
+from polykaryon_api.v1.jobs_pb2_grpc import JobServiceServicer
+
+_WATCH_EVERY_S = 0.1
+_MAX_STREAMS = MAX_CALLS * 3 // 4
+"""Each call holds a thread, so streams must leave some for the quick calls."""
+_STREAM_S = 3600
+
+
+class JobService(JobServiceServicer):
+    def __init__(
+        self,
+        config: Config,
+        jobs: Jobs,
+        uploads: Uploads,
+        access: Access,
+        janitor: Janitor,
+        stopping: threading.Event,
+    ) -> None:
+        self._jobs, self._uploads, self._access, self._janitor = jobs, uploads, access, janitor
+        self._roots, self._results, self._stopping = config.slide_roots, folder_at(config.results), stopping
+        self._streams = threading.Semaphore(_MAX_STREAMS)
+
+    def SubmitJob(self, request: api.SubmitJobRequest, context: Context) -> api.SubmitJobResponse:
+        checks.submission(request)
+        call = current.get()
+        submission = call.caller.name, request.request_id, request.order
+        if not (job := self._jobs.submitted(*submission)):
+            with self._slide_of(call.caller.name, request.order):
+                job = self._jobs.add(*submission)
+        call.job_id = job.id
+        return api.SubmitJobResponse(job=job)
+
+    def GetJob(self, request: api.GetJobRequest, context: Context) -> api.GetJobResponse:
+        return api.GetJobResponse(job=self._jobs.get(request.id))
+
+    def ListJobs(self, request: api.ListJobsRequest, context: Context) -> api.ListJobsResponse:
+        checks.identifiers(request.identifiers)
+        if request.state not in api.JobState.values():
+            raise RequestError("state is not a JobState")
+        size, start = checks.page_size(request.page_size), checks.page_start(request.page_token)
+        jobs, token = checks.page(self._jobs.page(request.state, request.identifiers, size + 1, start), size)
+        return api.ListJobsResponse(jobs=jobs, next_page_token=token)
+
+    def WatchJob(self, request: api.WatchJobRequest, context: Context) -> Iterator[api.WatchJobResponse]:
+        sent = None
+        with self._stream(context):
+            while context.is_active():
+                # From the database, since another gateway may be the one that runs it.
+                if (job := self._jobs.get(request.id)) != sent:
+                    yield api.WatchJobResponse(job=(sent := job))
+                if job.HasField("end_time"):
+                    return
+                if self._stopping.wait(_WATCH_EVERY_S * (1 if job.state == api.JOB_STATE_RUNNING else 5)):
+                    raise UnavailableError("the gateway is stopping")
+
+    def CancelJob(self, request: api.CancelJobRequest, context: Context) -> api.CancelJobResponse:
+        caller = current.get().caller
+        if self._jobs.get(request.id).caller != caller.name and "admin" not in caller.roles:
+            raise AccessError("cancelling another caller's job needs the role admin")
+        return api.CancelJobResponse(job=self._jobs.cancel(request.id))
+
+    def DeleteJob(self, request: api.DeleteJobRequest, context: Context) -> api.DeleteJobResponse:
+        job = self._jobs.delete(request.id)
+        # The janitor comes back to whatever cannot be removed now.
+        with suppress(UnavailableError, OSError):
+            self._janitor.remove_files(job.id, job.order.upload_id)
+        return api.DeleteJobResponse()
+
+    def ListResultFiles(
+        self, request: api.ListResultFilesRequest, context: Context
+    ) -> api.ListResultFilesResponse:
+        size = checks.page_size(request.page_size, checks.MAX_PAGE)
+        with reachable():
+            sizes = self._files_of(request.id).sizes()
+        names = sorted(name for name in sizes if name > request.page_token)[: size + 1]
+        files, token = checks.page(
+            {name: api.ResultFile(name=name, size_bytes=sizes[name]) for name in names}, size
+        )
+        return api.ListResultFilesResponse(files=files, next_page_token=token)
+
+    def ReadResultFile(
+        self, request: api.ReadResultFileRequest, context: Context
+    ) -> Iterator[api.ReadResultFileResponse]:
+        checks.text("name", request.name)
+        if not is_inside(request.name) or request.offset < 0:
+            raise RequestError("name must be one that ListResultFiles gives, and offset not negative")
+        try:
+            with self._stream(context), reachable(), self._files_of(request.id).open(request.name) as file:
+                file.seek(min(request.offset, file.seek(0, os.SEEK_END)))
+                while data := file.read(CHUNK_BYTES):
+                    yield api.ReadResultFileResponse(data=data)
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+            raise NotFoundError("the result has no file of this name") from error
+
+    def StartUpload(self, request: api.StartUploadRequest, context: Context) -> api.StartUploadResponse:
+        caller = current.get().caller.name
+        return api.StartUploadResponse(
+            upload=self._uploads.start(caller, request.file_name, request.size_bytes, request.sha256)
+        )
+
+    def WriteUpload(
+        self, request_iterator: Iterator[api.WriteUploadRequest], context: Context
+    ) -> api.WriteUploadResponse:
+        with self._stream(context):
+            if (first := next(request_iterator, None)) is None:
+                raise RequestError("the call had no message")
+            upload = self._uploads.write(
+                current.get().caller.name, first.upload_id, chain([first], request_iterator)
+            )
+        return api.WriteUploadResponse(upload=upload)
+
+    def ListAuditRecords(
+        self, request: api.ListAuditRecordsRequest, context: Context
+    ) -> api.ListAuditRecordsResponse:
+        checks.text("job_id", request.job_id)
+        size, start = checks.page_size(request.page_size), checks.page_start(request.page_token)
+        records, token = checks.page(self._access.records(request.job_id, size + 1, start), size)
+        return api.ListAuditRecordsResponse(records=records, next_page_token=token)
+
+    @contextmanager
+    def _slide_of(self, caller: str, order: api.Order) -> Iterator[None]:
+        """Check that the slide is there, and keep an upload there until its job is stored."""
+        if order.path:
+            confine([Path(order.path)], self._roots)
+            if not os.path.lexists(order.path):
+                raise NotFoundError("there is no file at order.path")
+            yield
+        else:
+            self._uploads.slide(caller, order.upload_id)
+            with self._uploads.held(order.upload_id):
+                self._uploads.slide(caller, order.upload_id)
+                yield
+
+    def _files_of(self, job_id: str) -> Folder:
+        if self._jobs.get(job_id).state != api.JOB_STATE_SUCCEEDED:
+            raise StateError("the job has not succeeded, so it has no result")
+        return self._results / job_id
+
+    @contextmanager
+    def _stream(self, context: Context) -> Iterator[None]:
+        """Bound the number of streams, and the life of one whose caller set no deadline."""
+        if not self._streams.acquire(blocking=False):
+            raise LimitError(f"this gateway already has {_MAX_STREAMS} streams open")
+        deadline = threading.Timer(_STREAM_S, context.cancel)
+        deadline.start()
+        try:
+            yield
+        finally:
+            deadline.cancel()
+            self._streams.release()

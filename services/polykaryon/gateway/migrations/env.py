@@ -1,0 +1,6 @@
+"""Alembic runs this with the connection that `Database.migrate` has locked."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

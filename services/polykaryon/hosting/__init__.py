@@ -1,0 +1,1 @@
+"""Start the services: one alone, or all of them on this machine."""

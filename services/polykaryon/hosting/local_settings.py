@@ -1,0 +1,68 @@
+"""What `up` keeps in its folder: `services.toml` for the services, `profile.toml` for callers."""
+
+import hashlib
+import socket
+import tomllib
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from polykaryon.hosting.credentials import ADMIN, make_credentials
+from polykaryon.rpc.channels import SERVICE_NAME
+from polykaryon.rpc.config import Config
+from polykaryon.runtime.discovery import stage_names
+from polykaryon.store import files
+
+SERVICES, PROFILE = "services.toml", "profile.toml"
+_TLS = {
+    "ca": "credentials/services-ca.crt",
+    "certificate": f"credentials/{SERVICE_NAME}.crt",
+    "key": f"credentials/{SERVICE_NAME}.key",
+}
+
+
+def write_services(folder: Path, roots: Sequence[Path], triton: str | None, triton_ca: Path | None) -> Config:
+    """Keep what the user has set, and the gateway's address, and make the rest. Raises ConfigError."""
+    make_credentials(folder / "credentials")
+    path, tables = folder / SERVICES, dict[str, Any]()
+    if path.exists():
+        Config.load(path)
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    token_sha256 = hashlib.sha256(
+        (folder / "credentials" / f"{ADMIN}.token").read_bytes().strip()
+    ).hexdigest()
+    with ExitStack() as held:
+
+        def free() -> str:
+            return "{}:{}".format(*held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname())
+
+        given = {"address": triton} | ({"ca": str(triton_ca.absolute())} if triton_ca else {})
+        tables |= {
+            "slide_roots": [str(root.absolute()) for root in roots],
+            "scheduler": free(),
+            "tls": _TLS,
+            "triton": given if triton else {"address": free(), **_TLS},
+            "stages": {name: free() for name in stage_names()},
+            "gateway": {
+                "listen": free(),
+                "certificate_listen": free(),
+                "callers_ca": "credentials/callers-ca.crt",
+                "callers": [{"name": ADMIN, "roles": ["admin"], "token_sha256": token_sha256}],
+                **tables.get("gateway", {}),
+            },
+        }
+    files.write_text(path, tomli_w.dumps(tables))
+    return Config.load(path)
+
+
+def write_profile(folder: Path, config: Config) -> None:
+    profile = {
+        "address": config.gateway.listen,
+        "ca": _TLS["ca"],
+        "token_file": f"credentials/{ADMIN}.token",
+        "shared_roots": [str(root) for root in config.slide_roots],
+    }
+    files.write_text(folder / PROFILE, tomli_w.dumps(profile))

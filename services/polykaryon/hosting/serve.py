@@ -1,0 +1,41 @@
+"""Run one service until it is told to stop. Each imports only what it needs."""
+
+import signal
+import threading
+
+from polykaryon.rpc.config import Config
+from polykaryon.rpc.server import Server
+
+ANY_PORT = "127.0.0.1:0"
+
+
+def serve(name: str, config: Config, listen: str | None) -> None:
+    """`name` is gateway, scheduler, worker or a stage. Raises ConfigError or PluginError."""
+    stopping = until_signalled()
+    if name == "gateway":
+        from polykaryon.gateway import server
+
+        server.serve(config, listen or config.gateway.listen, stopping)
+    elif name in ("scheduler", "worker"):
+        from polykaryon.hosting import dask_nodes
+
+        dask_nodes.serve(name, config, listen, stopping)
+    else:
+        _stage(name, config, listen or config.stages.get(name, ANY_PORT), stopping)
+
+
+def until_signalled() -> threading.Event:
+    stopping = threading.Event()
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def _stage(name: str, config: Config, listen: str, stopping: threading.Event) -> None:
+    from polykaryon.runtime.service import StageService
+    from polykaryon_api.v1.stages_pb2_grpc import add_StageServiceServicer_to_server
+
+    server = Server(config, "polykaryon_api.v1.StageService")
+    add_StageServiceServicer_to_server(StageService(name, config, stopping), server.grpc)
+    server.listen(listen, config.tls.ca if config.tls else None)
+    server.serve(stopping)

@@ -1,0 +1,123 @@
+"""Every service on this machine, on loopback, with TLS between them."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import grpc
+from filelock import FileLock, Timeout
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from polykaryon.errors import ConfigError, UnavailableError
+from polykaryon.hosting.local_settings import PROFILE, SERVICES, write_profile, write_services
+from polykaryon.hosting.serve import until_signalled
+from polykaryon.hosting.supervisor import Part, Supervisor
+from polykaryon.hosting.triton_server import triton_part
+from polykaryon.inference.repository import SHIPPED
+from polykaryon.rpc.config import Config
+from polykaryon.rpc.status import error_from
+from polykaryon_api.v1 import stages_pb2, stages_pb2_grpc
+
+_START_S = 300
+
+
+def up(
+    folder: Path,
+    roots: Sequence[Path],
+    tell: Callable[[str], None],
+    *,
+    workers: int = 1,
+    triton: str | None = None,
+    triton_ca: Path | None = None,
+) -> None:
+    """Run until signalled, starting again any part that dies. Raises ConfigError."""
+    folder = folder.absolute()
+    if missing := [root for root in roots if not root.is_dir()]:
+        raise ConfigError(f"{missing[0]}: --slides needs a folder")
+    # The children make gRPC calls of their own only after exec, so gRPC need not prepare for a fork.
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+    # Results and jobs name patients' slides.
+    os.umask(0o077)
+    try:
+        (folder / "run").mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "run" / "lock", timeout=0):
+            (folder / PROFILE).unlink(missing_ok=True)
+            config = write_services(folder, roots, triton, triton_ca)
+            parts = _parts(folder, config, workers)
+            if config.triton_peer() and config.triton and config.tls and not triton:
+                parts.append(triton_part(SHIPPED, config.triton.address, config.tls, folder / "run", tell))
+            _supervise(folder, config, parts, tell)
+    except Timeout as error:
+        raise ConfigError(f"{folder} is in use by another `polykaryon up`") from error
+    except OSError as error:
+        raise ConfigError(f"{error.filename or folder}: {error.strerror}") from error
+
+
+def _parts(folder: Path, config: Config, workers: int) -> list[Part]:
+    def part(name: str, service: str) -> Part:
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "polykaryon_cli",
+            "serve",
+            service,
+            "--config",
+            str(folder / SERVICES),
+        ]
+        return Part(name, command, {"TMPDIR": str(folder / "run")}, background=service == "worker")
+
+    parts = [part(name, name) for name in ("gateway", "scheduler", *config.stages)]
+    return parts + [part(f"worker-{number + 1}", "worker") for number in range(workers)]
+
+
+def _supervise(folder: Path, config: Config, parts: list[Part], tell: Callable[[str], None]) -> None:
+    stopping = until_signalled()
+    tell(f"Starting {', '.join(part.name for part in parts)}. Their logs are in {folder / 'run'}.")
+    with Supervisor(parts, folder / "run") as supervisor:
+        if not _wait_until_ready(config, supervisor, stopping):
+            return
+        write_profile(folder, config)
+        tell(f"Ready. Score with: polykaryon score SLIDE -o OUT --profile {folder / PROFILE}")
+        try:
+            while not stopping.wait(0.2):
+                for part in filter(supervisor.restart, supervisor.ended()):
+                    tell(f"{part.name} ended, and was started again.")
+        finally:
+            (folder / PROFILE).unlink(missing_ok=True)
+
+
+def _wait_until_ready(config: Config, supervisor: Supervisor, stopping: threading.Event) -> bool:
+    """A stage can describe itself only once Triton has its models, so that covers Triton too."""
+    waiting, deadline = {"gateway": config.gateway.listen, **config.stages}, time.monotonic() + _START_S
+    while waiting and not stopping.wait(0.2):
+        for part in supervisor.ended():
+            last = supervisor.log(part).read_text(errors="replace").strip().rpartition("\n")[2]
+            raise ConfigError(f"{part.name} did not start: {last} (see {supervisor.log(part)})")
+        for name, address in list(waiting.items()):
+            if why := _why_not_ready(name, config.peer(address).connect()):
+                if time.monotonic() > deadline:
+                    raise ConfigError(f"{name} was not ready after {_START_S} s: {why}")
+                break
+            del waiting[name]
+    return not waiting
+
+
+def _why_not_ready(name: str, channel: grpc.Channel) -> str | None:
+    try:
+        with channel:
+            if name == "gateway":
+                health: Any = health_pb2_grpc.HealthStub(channel)
+                health.Check(health_pb2.HealthCheckRequest(), timeout=2)
+            else:
+                stages_pb2_grpc.StageServiceStub(channel).Describe(stages_pb2.DescribeRequest(), timeout=15)
+    except grpc.RpcError as call:
+        error = error_from(call)
+        if error and not isinstance(error, UnavailableError):
+            raise ConfigError(f"{name} cannot work: {error}") from call
+        return str(error or "it does not answer")
+    return None

@@ -1,0 +1,124 @@
+"""Score slides through a gateway, and leave the same output folder as an embedded run."""
+
+import tempfile
+import uuid
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import grpc
+
+from polykaryon.errors import PolykaryonError, SlideError, UnavailableError
+from polykaryon.reports.outcome import Outcome
+from polykaryon.reports.output import OutputFolder
+from polykaryon.slides.opening import check_file
+from polykaryon.store import files
+from polykaryon.store.result import Result
+from polykaryon.text import printable
+from polykaryon_api import PICTURE_FILE, RESULT_FOLDER
+from polykaryon_client import Client, ClientError, GatewayError, Job, JobState, Order
+
+_AHEAD = 8
+"""Slides that are submitted before their turn, to keep a cluster busy."""
+
+
+def score_slides(
+    slides: Sequence[Path],
+    output: OutputFolder,
+    profile: Path,
+    *,
+    progress: Callable[[int, str, float], None],
+    mpp: float | None = None,
+    keep_tiles: bool = False,
+    block_px: int | None = None,
+) -> Generator[Outcome, None, None]:
+    """As `embedded.score.score_slides`. Raises UnavailableError if the gateway cannot be used."""
+    order = Order(mpp=mpp, keep_tiles=keep_tiles, block_px=block_px)
+    try:
+        with Client(profile) as client:
+            client.ping()
+            yield from output.collect(slides, _Run(client, slides, order, output, progress).score)
+    except GatewayError as error:
+        raise UnavailableError(f"the gateway in {profile} cannot be reached: {error}") from error
+    except ClientError as error:
+        raise UnavailableError(error) from error
+
+
+class _Run:
+    def __init__(
+        self,
+        client: Client,
+        slides: Sequence[Path],
+        order: Order,
+        output: OutputFolder,
+        progress: Callable[[int, str, float], None],
+    ) -> None:
+        self._client, self._slides, self._order, self._output, self._progress = (
+            client,
+            slides,
+            order,
+            output,
+            progress,
+        )
+        self._submitted: dict[int, tuple[Job, Path]] = {}
+
+    def score(self, position: int) -> Outcome:
+        try:
+            self._progress(position, "submitting", 0)
+            job, receipt = self._submit(position)
+            for later in range(position + 1, min(position + _AHEAD, len(self._slides))):
+                # Its own turn will report the error.
+                with suppress(PolykaryonError, ClientError, OSError):
+                    self._submit(later)
+            for job in self._client.watch(job.id):  # noqa: B020
+                self._progress(position, job.stage or job.message or "queued", job.progress)
+            outcome = (
+                self._fetch(self._slides[position], job)
+                if job.state == JobState.JOB_STATE_SUCCEEDED
+                else None
+            )
+        except GatewayError as error:
+            if error.code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNAUTHENTICATED):
+                raise UnavailableError(f"the gateway at {self._client.profile.address}: {error}") from error
+            raise SlideError(error) from error
+        receipt.unlink(missing_ok=True)
+        if outcome is None:
+            raise SlideError(job.message or "its job was cancelled")
+        return outcome
+
+    def _submit(self, position: int) -> tuple[Job, Path]:
+        """Return the slide's job, and the file that lets an interrupted run find that job again."""
+        if position not in self._submitted:
+            check_file(slide := self._slides[position])
+            status = slide.stat()
+            receipt = self._output.note(
+                repr(
+                    [
+                        str(slide.resolve()),
+                        status.st_size,
+                        status.st_mtime_ns,
+                        str(self._order),
+                        self._client.profile.address,
+                    ]
+                )
+            )
+            with self._output.lock():
+                if not receipt.exists():
+                    files.write_text(receipt, uuid.uuid4().hex)
+                request_id = receipt.read_text()
+            self._submitted[position] = (
+                self._client.submit_file(slide, self._order, request_id=request_id),
+                receipt,
+            )
+        return self._submitted[position]
+
+    def _fetch(self, slide: Path, job: Job) -> Outcome:
+        with tempfile.TemporaryDirectory(dir=self._output.private, suffix=files.PARTIAL) as scratch:
+            self._client.download(job.id, scratch)
+            fetched = Result(folder := Path(scratch, RESULT_FOLDER))
+            record = fetched.record()
+            record.slide = record.slide.model_copy(update={"path": printable(slide.resolve())})
+            fetched.save_record(record)
+            with self._output.claim(slide, record.slide) as result:
+                self._output.replace(result, folder)
+                return self._output.finish(slide, result, Path(scratch, PICTURE_FILE).read_bytes())

@@ -1,0 +1,1 @@
+"""What every gRPC server and client of ours shares: settings, channels, servers and statuses."""

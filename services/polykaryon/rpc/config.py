@@ -1,0 +1,111 @@
+"""The settings file that the services share. docs/services.md describes each key."""
+
+import ipaddress
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FilePath, ValidationError, ValidationInfo
+
+from polykaryon.errors import ConfigError
+from polykaryon.rpc.channels import SERVICE_NAME, Peer
+
+Role = Literal["submit", "read", "admin"]
+
+
+def _from_file(value: object, info: ValidationInfo) -> object:
+    """A relative path starts from the settings file. A URL stays as it is."""
+    if not isinstance(value, str | Path) or "://" in str(value):
+        return value
+    if not str(value).strip():
+        raise ValueError("must not be empty")
+    return str((info.context or {}).get("folder", Path.cwd()) / Path(value).expanduser())
+
+
+Folder = Annotated[Path, BeforeValidator(_from_file)]
+File = Annotated[FilePath, BeforeValidator(_from_file)]
+Location = Annotated[str, BeforeValidator(_from_file)]
+Address = Annotated[str, Field(pattern=r"^\S+:\d{1,5}$")]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+
+
+class Tls(_Table):
+    ca: File
+    certificate: File
+    key: File
+
+
+class Triton(_Table):
+    address: Address
+    ca: File | None = None
+    certificate: File | None = None
+    key: File | None = None
+
+
+class Caller(_Table):
+    name: str = Field(min_length=1, max_length=256)
+    roles: list[Role]
+    token_sha256: str | None = Field(default=None, pattern="^[0-9a-fA-F]{64}$")
+
+
+class Gateway(_Table):
+    listen: Address = "127.0.0.1:7400"
+    certificate_listen: Address | None = None
+    callers_ca: File | None = None
+    callers: list[Caller] = []
+    database: Location = "jobs.sqlite"
+    concurrent_jobs: int = Field(default=2, ge=1, le=256)
+    max_queued: int = Field(default=10_000, ge=1)
+    max_upload_gb: float = Field(default=20, gt=0)
+
+
+class Config(_Table):
+    slide_roots: list[Folder] = []
+    results: Location = "results"
+    uploads: Folder = Field(default=Path("uploads"))
+    scheduler: Address | None = None
+    tls: Tls | None = None
+    triton: Triton | None = None
+    stages: dict[str, Address] = {}
+    gateway: Gateway = Field(default={})
+
+    @classmethod
+    def load(cls, path: Path | None) -> Self:
+        """Read a file, or give the defaults for none. Raises ConfigError."""
+        if path is None:
+            return cls()
+        try:
+            tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            return cls.model_validate(tables, context={"folder": path.absolute().parent})
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ConfigError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        except (OSError, ValueError, RecursionError) as error:
+            raise ConfigError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+    def peer(self, address: str) -> Peer:
+        """Return the way to another of our services. Raises ConfigError if it would be in the clear."""
+        self.require_tls(address)
+        return Peer(address, **dict(self.tls), name=SERVICE_NAME) if self.tls else Peer(address)
+
+    def triton_peer(self) -> Peer | None:
+        if self.triton and not (self.triton.ca or is_loopback(self.triton.address)):
+            raise ConfigError(f"pixels would go to {self.triton.address} in the clear; set triton.ca")
+        return Peer(**dict(self.triton)) if self.triton else None
+
+    def require_tls(self, address: str) -> None:
+        if not (self.tls or is_loopback(address)):
+            raise ConfigError(f"{address} is beyond loopback, so the settings need [tls]")
+
+
+def is_loopback(target: str) -> bool:
+    """Whether every address of a gRPC target is on this machine. A name other than localhost may not be."""
+    addresses = target.removeprefix("dns:///").removeprefix("ipv4:").removeprefix("ipv6:").split(",")
+    hosts = [address.rpartition(":")[0].strip("[]") for address in addresses]
+    try:
+        return all(host == "localhost" or ipaddress.ip_address(host).is_loopback for host in hosts)
+    except ValueError:
+        return False

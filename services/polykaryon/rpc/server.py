@@ -1,0 +1,113 @@
+"""A gRPC server with TLS, health checks, reflection and a graceful stop."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from polykaryon.errors import ConfigError
+from polykaryon.rpc.channels import KEEPALIVE_MS
+from polykaryon.rpc.config import Config
+from polykaryon.rpc.status import as_status
+
+log = logging.getLogger(__name__)
+
+MAX_CALLS = 256
+_GRACE_S = 15
+_OPTIONS = [
+    # By default a second server would share a port that is in use, and take half of its calls.
+    ("grpc.so_reuseport", 0),
+    ("grpc.keepalive_time_ms", 2 * KEEPALIVE_MS),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
+]
+
+Guard = Callable[[str, Any, grpc.ServicerContext], AbstractContextManager[object]]
+"""Wraps each call, given the method's name, its request and its context."""
+
+
+class Server:
+    """Serves one of our services. Health and reflection are open to whoever can connect."""
+
+    def __init__(self, config: Config, service: str, guard: Guard = lambda *_: nullcontext()) -> None:
+        self._config, self._service = config, service
+        self.grpc = grpc.server(
+            ThreadPoolExecutor(MAX_CALLS, "call"),
+            interceptors=[_Wrapper(service, guard)],
+            options=_OPTIONS,
+            maximum_concurrent_rpcs=MAX_CALLS,
+        )
+        self._health = health.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
+        reflection.enable_server_reflection(
+            (service, health.SERVICE_NAME, reflection.SERVICE_NAME), self.grpc
+        )
+
+    def listen(self, address: str, callers_ca: Path | None) -> None:
+        """With `callers_ca`, a caller needs a certificate from it. Raises ConfigError."""
+        self._config.require_tls(address)
+        try:
+            if tls := self._config.tls:
+                pair = tls.key.read_bytes(), tls.certificate.read_bytes()
+                trusted = callers_ca.read_bytes() if callers_ca else None
+                port = self.grpc.add_secure_port(
+                    address, grpc.ssl_server_credentials([pair], trusted, bool(trusted))
+                )
+            else:
+                port = self.grpc.add_insecure_port(address)
+        except (OSError, RuntimeError) as error:
+            raise ConfigError(
+                f"cannot listen on {address}: it is in use, or the TLS files are unusable"
+            ) from error
+        log.info("listening on %s:%d", address.rpartition(":")[0], port)
+
+    def serve(self, stopping: threading.Event) -> None:
+        """Serve until `stopping` is set, then let the calls in flight end."""
+        self._health.set(self._service, health_pb2.HealthCheckResponse.SERVING)
+        self.grpc.start()
+        stopping.wait()
+        self._health.enter_graceful_shutdown()
+        self.grpc.stop(_GRACE_S).wait()
+
+
+class _Wrapper(grpc.ServerInterceptor):
+    """Puts the guard and the error mapping around every method, so that none can forget them."""
+
+    def __init__(self, service: str, guard: Guard) -> None:
+        self._prefix, self._guard = f"/{service}/", guard
+
+    def intercept_service(self, continuation: Any, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        handler = continuation(handler_call_details)
+        if handler is None or not handler_call_details.method.startswith(self._prefix):
+            return handler
+        method = handler_call_details.method.removeprefix(self._prefix)
+        kind = (
+            "stream_unary"
+            if handler.request_streaming
+            else "unary_stream"
+            if handler.response_streaming
+            else "unary_unary"
+        )
+        behaviour = getattr(handler, kind)
+
+        @contextmanager
+        def guarded(request: Any, context: grpc.ServicerContext) -> Iterator[None]:
+            with as_status(context), self._guard(method, request, context):
+                yield
+
+        def once(request: Any, context: grpc.ServicerContext) -> Any:
+            with guarded(request, context):
+                return behaviour(request, context)
+
+        def streamed(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+            with guarded(request, context):
+                yield from behaviour(request, context)
+
+        return handler._replace(**{kind: streamed if handler.response_streaming else once})

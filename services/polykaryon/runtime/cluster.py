@@ -1,0 +1,111 @@
+"""Map work over blocks on a dask.distributed cluster."""
+
+import pickle
+import uuid
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from queue import Empty, SimpleQueue
+
+import cloudpickle
+from distributed import Client, Future, KilledWorker, Security
+
+from polykaryon.errors import CrashError, PolykaryonError, UnavailableError, explain
+from polykaryon.geometry import Box
+from polykaryon.rpc.config import Config
+from polykaryon.rpc.status import log_unexpected
+from polykaryon.store.folders import reachable
+
+_CONNECT_S = 5
+_LOST = "the Dask scheduler cannot be reached"
+
+
+def security(config: Config) -> Security:
+    if config.tls is None:
+        return Security()
+    pair = {"cert": str(config.tls.certificate), "key": str(config.tls.key)}
+    files = {
+        f"tls_{role}_{kind}": path
+        for role in ("client", "scheduler", "worker")
+        for kind, path in pair.items()
+    }
+    return Security(require_encryption=True, tls_ca_file=str(config.tls.ca), **files)
+
+
+def dask_address(config: Config, address: str) -> str:
+    """Raises ConfigError if it would be in the clear. Whoever reaches Dask can run any code."""
+    config.require_tls(address)
+    return f"{'tls' if config.tls else 'tcp'}://{address}"
+
+
+class ClusterScheduler:
+    """Raises UnavailableError or CrashError, besides what the work raises.
+
+    `check` is called a few times a second, and raises to call the work off.
+    """
+
+    def __init__(self, config: Config, address: str, check: Callable[[], None]) -> None:
+        self._address, self._security, self._check = dask_address(config, address), security(config), check
+
+    def map(self, work: Callable[[Box], None], boxes: Sequence[Box], done: Callable[[Box], None]) -> None:
+        if not boxes:
+            return
+        # A client for each pass: none outlives a scheduler, and closing it drops the blocks not begun.
+        try:
+            client = Client(self._address, security=self._security, timeout=_CONNECT_S, set_as_default=False)
+        except OSError as error:
+            raise UnavailableError(_LOST) from error
+        with client:
+            # As plain bytes, so that the scheduler never opens a slide or loads a plugin.
+            payload, run = cloudpickle.dumps(work), uuid.uuid4().hex
+            keys = {f"block-{run}-{number}": box for number, box in enumerate(boxes)}
+            ended: SimpleQueue[Future[None]] = SimpleQueue()
+            futures = client.map(
+                _do, [(*box.edges, box.mpp) for box in boxes], key=list(keys), payload=payload
+            )
+            for future in futures:
+                future.add_done_callback(ended.put)
+            for _ in futures:
+                future = self._next(ended, client)
+                _raise_failure(future)
+                done(keys[str(future.key)])
+
+    def _next(self, ended: "SimpleQueue[Future[None]]", client: Client) -> Future[None]:
+        while client.status == "running":
+            self._check()
+            try:
+                return ended.get(timeout=0.25)
+            except Empty:
+                continue
+        raise UnavailableError(_LOST)
+
+
+def _raise_failure(future: Future[None]) -> None:
+    if future.status == "finished":
+        return
+    if future.status != "error":
+        raise UnavailableError(_LOST)
+    error = future.exception()
+    if isinstance(error, KilledWorker):
+        raise CrashError("a worker died each time that it took one of the slide's blocks")
+    raise error
+
+
+def _do(edges: tuple[int, int, int, int, float], payload: bytes) -> None:
+    """Runs on a worker, and raises only our own errors, which any process can unpickle."""
+    try:
+        with reachable():
+            _unpack(payload)(Box.covering(*edges))
+        return
+    except Exception as error:
+        if not isinstance(error, PolykaryonError):
+            log_unexpected(error)
+        failure = (type(error) if isinstance(error, PolykaryonError) else PolykaryonError)(explain(error))
+    # Raised here, it has no cause attached that might fail to pickle.
+    raise failure
+
+
+@lru_cache(maxsize=2)
+def _unpack(payload: bytes) -> Callable[[Box], None]:
+    """A pass's blocks share one open slide."""
+    work: Callable[[Box], None] = pickle.loads(payload)
+    return work

@@ -1,0 +1,101 @@
+"""StageService: any one stage, behind gRPC."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+
+import grpc
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.struct_pb2 import Struct
+from pydantic import ValidationError
+
+from polykaryon.errors import RequestError, StoppedError, UnavailableError
+from polykaryon.inference.model import Model
+from polykaryon.rpc.config import Config
+from polykaryon.runtime.cluster import ClusterScheduler, dask_address
+from polykaryon.runtime.discovery import configured, stage_class
+from polykaryon.runtime.runner import LocalStage
+from polykaryon.runtime.scheduler import LocalScheduler
+from polykaryon.slides import open_slide
+from polykaryon.store.folders import folder_at, reachable
+from polykaryon.store.result import Result, is_inside
+from polykaryon_api.v1 import stages_pb2, stages_pb2_grpc
+
+
+class StageService(stages_pb2_grpc.StageServiceServicer):
+    """It keeps nothing between calls, so any replica can take any of them."""
+
+    def __init__(self, name: str, config: Config, stopping: threading.Event) -> None:
+        self._name, self._kind, self._config, self._stopping = name, stage_class(name), config, stopping
+        self._load = _model_loader(config)
+        if config.scheduler:
+            dask_address(config, config.scheduler)
+
+    def Describe(
+        self, request: stages_pb2.DescribeRequest, context: grpc.ServicerContext
+    ) -> stages_pb2.DescribeResponse:
+        return stages_pb2.DescribeResponse(
+            name=self._name, **vars(self._stage(request.settings, lambda: None).description)
+        )
+
+    def Run(
+        self, request: stages_pb2.RunRequest, context: grpc.ServicerContext
+    ) -> Iterator[stages_pb2.RunResponse]:
+        if not is_inside(request.result):
+            raise RequestError("result must be a relative name without '..'")
+        if not Path(request.slide_path).is_absolute():
+            raise RequestError("slide_path must be absolute")
+        shares: SimpleQueue[float | None] = SimpleQueue()
+
+        def check() -> None:
+            if self._stopping.is_set():
+                raise UnavailableError(f"the stage {self._name!r} is stopping")
+            if not context.is_active():
+                raise StoppedError("the call was cancelled, or its deadline passed")
+
+        def progress(share: float) -> None:
+            shares.put(share)
+            check()
+
+        yield stages_pb2.RunResponse(progress=0)
+        with ThreadPoolExecutor(1, "stage") as pool:
+            running = pool.submit(self._run, request, check, progress)
+            running.add_done_callback(lambda _: shares.put(None))
+            for share in iter(shares.get, None):
+                yield stages_pb2.RunResponse(progress=share)
+            running.result()
+        yield stages_pb2.RunResponse(progress=1)
+
+    def _run(
+        self, request: stages_pb2.RunRequest, check: Callable[[], None], progress: Callable[[float], None]
+    ) -> None:
+        config, stage = self._config, self._stage(request.settings, check)
+        mpp = request.mpp if request.HasField("mpp") else None
+        with open_slide(request.slide_path, mpp, [*config.slide_roots, config.uploads]) as slide, reachable():
+            if request.slide_digest:
+                slide.digest = request.slide_digest
+            stage.run(slide, Result(folder_at(config.results) / request.result), progress)
+
+    def _stage(self, settings: Struct, check: Callable[[], None]) -> LocalStage:
+        try:
+            stage = configured(self._kind, MessageToDict(settings))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise RequestError(f"settings.{first['loc'][0]}: {first['msg']}") from error
+        address = self._config.scheduler
+        scheduler = ClusterScheduler(self._config, address, check) if address else LocalScheduler()
+        return LocalStage(self._name, stage, self._load, scheduler)
+
+
+def _model_loader(config: Config) -> Callable[[str], Model]:
+    """Each engine is large, so only the one in use is imported."""
+    if server := config.triton_peer():
+        from polykaryon.inference import triton
+
+        return partial(triton.load_model, server=server)
+    from polykaryon.inference import embedded
+
+    return embedded.load_model

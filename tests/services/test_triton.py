@@ -1,0 +1,37 @@
+"""A Triton of the user's own."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from polykaryon.errors import ModelError, UnavailableError
+from polykaryon.hosting.triton_server import triton_part
+from polykaryon.inference import embedded, triton
+from polykaryon.inference.repository import SHIPPED
+from polykaryon.rpc.channels import Peer
+from polykaryon.rpc.config import Config
+from servers import free_address, process, until
+
+
+def test_a_model_is_the_version_that_triton_really_serves(stack, drawing, tmp_path):
+    model = shutil.copytree(SHIPPED / "tumor", tmp_path / "models" / "tumor")
+    shutil.copytree(SHIPPED / "epithelium" / "1", model / "7")
+    tls, address = Config.load(stack.folder / "services.toml").tls, free_address()
+    part, server = triton_part(model.parent, address, tls, tmp_path, print), Peer(address, **dict(tls))
+
+    def loaded():
+        try:
+            return triton.load_model("tumor", server)
+        except UnavailableError:
+            return None
+
+    with process(part.command, tmp_path / "log", env=part.variables):
+        served, batch = until(loaded), np.stack([drawing.pixels[::4, ::4][:256, :256]] * 3)
+        assert served.version.version == 7
+        assert served.version.digest != embedded.load_model("tumor").version.digest
+        assert (served.run(batch) == embedded.load_model("epithelium").run(batch)).all()
+        with pytest.raises(ModelError, match="no model named 'nuclei'"):
+            triton.load_model("nuclei", server)
+    with pytest.raises(UnavailableError):
+        served.run(batch)
