@@ -9,7 +9,7 @@ STUBS ?= protos
 
 # Score a drawn slide, or your own: make demo SLIDES="slides/*.svs"
 demo: $(VENV)/.product
-	$(BIN)/polykaryon $(if $(SLIDES),score $(SLIDES),demo) -o "$(OUT)"
+	$(BIN)/polykaryon $(if $(SLIDES),score $(SLIDES) -o "$(OUT)",demo -o "$(OUT)/demo")
 
 test: $(VENV)/.development
 	$(BIN)/pytest

@@ -65,7 +65,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             "--mpp", type=_mpp, metavar="X", help="microns per pixel, for files that do not state their own"
         )
 
-    command("demo", "draw a small slide and score it", output=Path("out"))
+    command("demo", "draw a small slide and score it", output=Path("out/demo"))
     _add_services(commands)
     parser.set_defaults(debug=False)
     return parser.parse_args(argv)

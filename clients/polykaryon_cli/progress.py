@@ -52,10 +52,9 @@ class ProgressBar:
         if not self._live and time.monotonic() - self._logged > _LOG_EVERY_S:
             self._logged = time.monotonic()
             task = self._bar.tasks[0]
+            left = f", {timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
             # No file name: a log is kept, and a name can identify a patient.
-            self.tell(
-                f"{count} {stage}: {task.percentage:.0f}%, {timedelta(seconds=task.time_remaining or 0)} left"
-            )
+            self.tell(f"{count} {stage}: {task.percentage:.0f}%{left}")
 
     def print(self, text: str) -> None:
         """Write a result to standard output, clear of the bar."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from polykaryon.embedded.demo import Drawing
 from polykaryon.reports.outcome import Outcome
 from polykaryon.reports.output import OutputFolder
 from polykaryon.store.documents import Counts, Index
@@ -74,7 +73,7 @@ def _run(outcomes: Sequence[Outcome], table: Path) -> str:
     )
 
 
-def comparison(drawn: Drawing, found: Counts) -> str:
+def comparison(drawn: object, found: Counts) -> str:
     rows = [
         f"{label:22}{getattr(drawn, name):8,}{getattr(found, name):8,}" for name, label in _COUNTS.items()
     ]

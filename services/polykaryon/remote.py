@@ -1,6 +1,5 @@
 """Score slides through a gateway, and leave the same output folder as an embedded run."""
 
-import tempfile
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
@@ -113,12 +112,12 @@ class _Run:
         return self._submitted[position]
 
     def _fetch(self, slide: Path, job: Job) -> Outcome:
-        with tempfile.TemporaryDirectory(dir=self._output.private, suffix=files.PARTIAL) as scratch:
+        with self._output.scratch(job.id) as scratch:
             self._client.download(job.id, scratch)
-            fetched = Result(folder := Path(scratch, RESULT_FOLDER))
+            fetched = Result(folder := scratch / RESULT_FOLDER)
             record = fetched.record()
             record.slide = record.slide.model_copy(update={"path": printable(slide.resolve())})
             fetched.save_record(record)
             with self._output.claim(slide, record.slide) as result:
                 self._output.replace(result, folder)
-                return self._output.finish(slide, result, Path(scratch, PICTURE_FILE).read_bytes())
+                return self._output.finish(slide, result, (scratch / PICTURE_FILE).read_bytes())

@@ -5,9 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from polykaryon.errors import StoreError
 from polykaryon.store.result import Result
 from running import COMMAND, json_lines, score
 from slide_files import corrupt_tile
+from slide_formats import write_dicom
 
 
 def rows(out):
@@ -92,3 +96,59 @@ def test_a_deleted_result_leaves_the_table(write_small, tmp_path):
     shutil.rmtree(score(write_small(tmp_path / "old.svs"), tmp_path / "out").result)
     score(write_small(tmp_path / "new.svs"), tmp_path / "out")
     assert [row["slide"] for row in rows(tmp_path / "out")] == ["new.svs"]
+
+
+def test_tiles_that_were_half_written_are_never_taken_for_whole(drawn_slide, tmp_path):
+    def interrupt(*_):
+        if list(tmp_path.glob("drawn.zarr/tiles/0/c/*/*/*")):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        score(drawn_slide, tmp_path, keep_tiles=True, workers=1, progress=interrupt)
+    score(drawn_slide, tmp_path)
+    assert not (tmp_path / "drawn.zarr" / "tiles").exists()
+
+
+def test_an_interrupted_rescoring_leaves_no_old_index_on_show(write_small, tmp_path):
+    def interrupt(_, stage, share):
+        if stage == "counting":
+            raise KeyboardInterrupt
+
+    first = score(slide := write_small(tmp_path / "slide.svs"), tmp_path / "out")
+    with pytest.raises(KeyboardInterrupt):
+        score(slide, tmp_path / "out", block_px=256, progress=interrupt)
+    assert (rows(tmp_path / "out"), Path(first.picture).exists()) == ([], False)
+
+
+def test_the_table_has_no_contradiction_and_no_old_typing_error(write_small, tmp_path):
+    score(tmp_path / "mistyped.svs", tmp_path / "out")
+    assert [row["status"] for row in rows(tmp_path / "out")] == ["failed"]
+    first = score(slide := write_small(tmp_path / "slide.svs"), tmp_path / "out")
+    (tmp_path / "out" / ".polykaryon" / "._stray.json").write_bytes(bytes(10))
+    slide.write_bytes(b"spoiled")
+    score(slide, tmp_path / "out")
+    assert [(row["slide"], row["status"]) for row in rows(tmp_path / "out")] == [("slide.svs", "failed")]
+    assert (Path(first.result) / "score.json").exists()
+
+
+def test_a_dicom_series_has_one_result_whichever_files_are_named(drawing, tmp_path):
+    write_dicom(tmp_path / "a.dcm", drawing.pixels[700:956, 900:1156], 0.5)
+    results = [score(file, tmp_path / "out").result for file in tmp_path.glob("*.dcm")]
+    assert (len(results) > 1, len(set(results)), len(rows(tmp_path / "out"))) == (True, 1, 1)
+
+
+def test_a_users_own_files_are_not_replaced(write_small, tmp_path):
+    (tmp_path / "slide.overview.png").write_text("mine")
+    (tmp_path / "scores.csv").write_text("mine")
+    with pytest.raises(StoreError, match=r"scores\.csv is not from a run"):
+        score(write_small(tmp_path / "slide.svs"), tmp_path)
+    (tmp_path / "scores.csv").unlink()
+    assert Path(score(tmp_path / "slide.svs", tmp_path).picture).name == "slide-2.overview.png"
+
+
+def test_a_damaged_table_is_named_and_made_again_once_deleted(write_small, tmp_path):
+    first = score(slide := write_small(tmp_path / "名前\u3000é.svs"), tmp_path)
+    (table := tmp_path / "名前\u3000é.zarr" / "tables" / "cells.parquet").write_bytes(b"damaged")
+    assert score(slide, tmp_path).reason == f"{table} is damaged; delete it to have it made again"
+    table.unlink()
+    assert score(slide, tmp_path) == first

@@ -36,7 +36,7 @@ def score_slides(
         with open_slide(slides[position], mpp) as slide:
             pipeline.check(slide)
             progress(position, "opening", 0)
-            with output.claim(slide.path, describe(slide)) as result:
+            with output.claim(slide.main_file, describe(slide)) as result:
                 pipeline.run(slide, Result(result), partial(progress, position))
                 return output.finish(slide.path, result, draw_picture(slide, Result(result)))
 

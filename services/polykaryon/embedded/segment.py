@@ -1,7 +1,6 @@
 """Write one layer of ordinary images, each on its own pixel grid, with the stages that `score` runs."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,10 +23,11 @@ from polykaryon.runtime.scheduler import LocalScheduler
 from polykaryon.runtime.stage import Stage
 from polykaryon.runtime.tile_grid import tile_rows
 from polykaryon.slides import Slide, open_slide
-from polykaryon.store import catalog, files
+from polykaryon.store import catalog
 from polykaryon.store.layers import Mask
 from polykaryon.store.rasters import StoredRaster
 from polykaryon.store.result import Result
+from polykaryon.text import key_of
 
 log = logging.getLogger(__name__)
 
@@ -96,11 +96,11 @@ def segment_images(
 
 def _segment(slide: Slide, layer: str, pipeline: Pipeline, output: OutputFolder, progress: Progress) -> Path:
     pipeline.check(slide)
-    mark = f"Polykaryon {layer} of {slide.digest}"
-    with tempfile.TemporaryDirectory(dir=output.private, suffix=files.PARTIAL) as scratch:
-        result = Result(Path(scratch, "result"))
+    mark = f"Polykaryon {layer} of {key_of(str(slide.path.resolve()))}"
+    with output.scratch(mark) as scratch:
+        result = Result(scratch / "result")
         pipeline.run(slide, result, progress)
-        written = Path(scratch, "layer.tif")
+        written = scratch / "layer.tif"
         _write_tiff(written, slide, result.raster(LAYERS[layer]), LAYERS[layer], mark)
         with output.lock():
             return written.replace(output.tiff_name_for(slide.path, f".{layer}.tif", mark))

@@ -1,11 +1,17 @@
 """What a stage sees of a model, wherever it runs."""
 
+import math
 from abc import ABC, abstractmethod
 
 import cv2
+import numpy as np
 
 from polykaryon.arrays import Array, Pixels
+from polykaryon.geometry import Box
 from polykaryon.inference.repository import ModelVersion
+
+_WINDOW_PX = 1280
+"""A network's memory grows with its input, so a larger image is run in overlapping parts."""
 
 
 class Model(ABC):
@@ -24,8 +30,19 @@ class Model(ABC):
         """Give back working memory until the next call. No call may be in flight."""
 
     def maps(self, pixels: Pixels) -> dict[str, Array]:
-        """Return each channel's map for one image."""
-        return dict(zip(self.spec.channels, self.run(pixels[None])[0], strict=True))
+        """Return each channel's map for one image, whose sides are multiples of the stride."""
+        whole, step = Box(0, 0, pixels.shape[1], pixels.shape[0], 1), self.spec.output_stride
+        maps = np.empty((len(self.spec.channels), whole.height // step, whole.width // step), np.uint8)
+        context_px = math.ceil(self.spec.context_um / self.spec.mpp)
+        for part in whole.split(self._window_px(whole.width), self._window_px(whole.height)):
+            seen = part.grown(context_px).aligned(self.spec.stride) & whole
+            found = self.run(pixels[None, *seen.within()])[0]
+            maps[:, *part.at(step).within()] = found[:, *part.at(step).within(seen.at(step))]
+        return dict(zip(self.spec.channels, maps, strict=True))
+
+    def _window_px(self, side: int) -> int:
+        stride = self.spec.stride
+        return math.ceil(side / math.ceil(side / _WINDOW_PX) / stride) * stride
 
     def segment(self, pixels: Pixels) -> Array:
         """Return, for each pixel, whether the first channel is above its threshold."""

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import unicodedata
 from functools import reduce
 from io import BytesIO
 
@@ -34,7 +35,7 @@ _MULTINUCLEATED: Colour = (0, 70, 255)
 _UNCOUNTED: Colour = (0, 190, 230)
 _BLUE_TO_YELLOW = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_PARULA)[:, 0, ::-1]
 _LEAST_TOP = 0.01
-"""The heatmap's yellow end is at least this, so that one cell does not make a hot tile."""
+"""The heatmap's yellow end is at least this, so that one cell in a full tile does not reach it."""
 
 
 def draw_picture(slide: Slide, result: Result) -> bytes:
@@ -49,7 +50,7 @@ def draw_picture(slide: Slide, result: Result) -> bytes:
     page.paste(Image.fromarray(heatmap), (right, _HEADER))
     page.paste(Image.fromarray(np.tile(_BLUE_TO_YELLOW, (14, 1, 1))), (right + 18, below + 2))
     draw = ImageDraw.Draw(page)
-    _write(draw, left, 16, printable(slide.path.name), size=24)
+    _write(draw, left, 16, _plain(slide.path.name), size=24)
     _write(draw, left, 52, _summary(result.document(catalog.SCORE)))
     _draw_legend(draw, left, below)
     _draw_scale_bar(draw, left, below + 30, view)
@@ -107,6 +108,16 @@ def _heatmap(result: Result, view: Box, tissue: Pixels) -> tuple[Pixels, float]:
         colours[tile.within(view)] = _BLUE_TO_YELLOW[int(min(ratio / top, 1) * 255)]
     blended = cv2.addWeighted(colours, 0.75, grey, 0.25, 0)
     return np.where(_read(result, catalog.TISSUE, view)[..., None] > 0, blended, grey), top
+
+
+def _plain(name: str) -> str:
+    """The font has little beyond ASCII."""
+    bare = (
+        letter
+        for letter in unicodedata.normalize("NFKD", printable(name))
+        if not unicodedata.combining(letter)
+    )
+    return "".join(bare).encode("ascii", "replace").decode()
 
 
 def _summary(score: Score) -> str:

@@ -47,7 +47,7 @@ class StageRunner(Protocol):
 
 
 def describe(slide: Slide) -> SlideRecord:
-    path = printable(slide.path.resolve())
+    path = printable(slide.main_file.resolve())
     return SlideRecord(path=path, digest=slide.digest, width=slide.width, height=slide.height, mpp=slide.mpp)
 
 
@@ -106,14 +106,18 @@ class LocalStage:
         old = record.stages.get(self._name)
         if old and old.fingerprint != wanted.fingerprint:
             _discard(record.with_readers(self._name), record, result)
+        elif old and not old.finished:
+            # An extra that was half written, and is no longer asked for, must not pass as finished.
+            result.remove(set(old.layers) - set(wanted.layers))
+            if old.layers != wanted.layers:
+                result.remove([f"{journal.FOLDER}/{self._name}"])
         elif old:
-            present = {path for path in old.layers if not old.finished or result.folder.exists(path)}
+            present = {path for path in old.layers if result.folder.exists(path)}
+            # If a layer is newly asked for, or was deleted, the stage runs again. Its readers' work holds.
             if present >= set(wanted.layers):
                 wanted = old
             else:
-                # A layer is newly asked for, or was deleted. The readers' work still holds.
-                result.remove([f"{journal.FOLDER}/{self._name}"])
-                wanted = wanted.model_copy(update={"layers": sorted({*old.layers, *wanted.layers})})
+                wanted = wanted.model_copy(update={"layers": sorted({*present, *wanted.layers})})
         if (wanted, describe(slide)) != (old, record.slide):
             record.slide, record.stages[self._name] = describe(slide), wanted
             result.save_record(record)

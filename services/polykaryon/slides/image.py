@@ -16,11 +16,12 @@ from polykaryon.geometry import Box
 from polykaryon.limits import MAX_IMAGE_MEGAPIXELS
 from polykaryon.slides import jpeg
 from polykaryon.slides.resolution import credible
-from polykaryon.slides.source import Level, Source, on_white, shrink
+from polykaryon.slides.source import Level, Source, blank, on_white, shrink
 
 _MICRONS_PER_INCH = 25_400
 _TOO_LARGE = f"a plain image may have {MAX_IMAGE_MEGAPIXELS} megapixels at most; save it as a tiled TIFF"
 _BRIGHTEST_OF_14_BITS = 64
+_STRIP_ROWS = 512
 
 # Pillow and its libtiff print errors as well as raising them. There is no switch for libtiff.
 logging.getLogger("PIL.TiffImagePlugin").setLevel(logging.CRITICAL)
@@ -79,9 +80,13 @@ def _as_rgb(image: ImageFile.ImageFile) -> Pixels:
     if image.mode in ("I", "F"):
         raise SlideError("its pixels are signed or have 32 bits; save it as 8-bit RGB")
     deep = any(";16" in str(tile.args) for tile in image.tile)
-    # Pillow keeps the high byte of 16-bit colour, but clips 16-bit grey.
-    eight_bit = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if ";16" in image.mode else image
-    pixels = on_white(eight_bit.convert("RGBA"))
+    pixels = blank(whole := Box(0, 0, *image.size, 1))
+    # In strips, since each conversion makes a copy.
+    for strip in whole.split(image.width, _STRIP_ROWS):
+        part = image.crop(strip.edges)
+        # Pillow keeps the high byte of 16-bit colour, but clips 16-bit grey.
+        eight_bit = Image.fromarray((np.asarray(part) >> 8).astype(np.uint8)) if ";16" in part.mode else part
+        pixels[strip.within()] = on_white(eight_bit.convert("RGBA"))
     if deep and pixels.max() < _BRIGHTEST_OF_14_BITS:
         raise SlideError("it uses few of its 16 bits, and would read as black; save it as 8-bit RGB")
     return pixels

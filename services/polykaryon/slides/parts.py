@@ -18,7 +18,8 @@ _SUSPECT_MPP = 0.3, 10
 
 def files_of(path: Path, properties: Mapping[str, str]) -> Iterator[Path]:
     """Yield every file of the slide, and none that only lies beside it."""
-    yield path
+    if properties["openslide.vendor"] != "dicom":
+        yield path
     match properties["openslide.vendor"]:
         case "mirax":
             folder = path.with_suffix("")
@@ -28,7 +29,9 @@ def files_of(path: Path, properties: Mapping[str, str]) -> Iterator[Path]:
             yield from _named(path.parent, properties, r"hamamatsu\.(ImageFile.*|MapFile|OptimisationFile)")
         case "dicom":
             series = properties["dicom.SeriesInstanceUID"]
-            yield from (other for other in path.parent.iterdir() if _is_of_series(other, series))
+            yield from sorted(
+                {path, *(other for other in path.parent.iterdir() if _is_of_series(other, series))}
+            )
 
 
 def check_whole(path: Path, slide: openslide.OpenSlide) -> None:

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -41,12 +43,12 @@ class Result:
         return StoredRaster(self.folder, layer)
 
     def table(self, layer: Table) -> pa.Table:
-        with self.folder.open(layer.path) as file:
+        with self._reading(layer.path) as file:
             return pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
 
     def parts(self, layer: Table) -> Iterator[pa.Table]:
         """Yield a table in the parts that it was written in, so that it is never all in memory."""
-        with self.folder.open(layer.path) as file:
+        with self._reading(layer.path) as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)
             for group in range(parquet.num_row_groups):
                 yield parquet.read_row_group(group, use_threads=False)
@@ -62,7 +64,8 @@ class Result:
                     writer.write_table(part)
 
     def document(self, layer: Document[Content]) -> Content:
-        return layer.content.model_validate_json(self.folder.read(layer.path))
+        with self._reading(layer.path) as file:
+            return layer.content.model_validate_json(file.read())
 
     def write_document(self, layer: Document[Content], content: Content) -> None:
         self.folder.write(layer.path, content.model_dump_json(indent=2).encode())
@@ -89,6 +92,19 @@ class Result:
         names = self.folder.sizes()
         self.remove(name for name in names if name.endswith(PARTIAL))
         list_labels(self.folder, names)
+
+    @contextmanager
+    def _reading(self, path: str) -> Iterator[BinaryIO]:
+        with self.folder.open(path) as file:
+            try:
+                yield file
+            except (ValueError, OSError) as error:
+                # Arrow's complaints of bad data have no errno. A disk's or a network's do.
+                if getattr(error, "errno", None):
+                    raise
+                raise StoreError(
+                    f"{self.folder / path} is damaged; delete it to have it made again"
+                ) from error
 
 
 def is_inside(name: str) -> bool:

@@ -8,7 +8,7 @@ from polykaryon.stages.scoring.indices import score
 from polykaryon.store.catalog import HEATMAP, QUALITY, SCORE, TILE_COUNTS
 from polykaryon.store.documents import Counts
 
-MIN_TILE_CELLS = 20
+MIN_TILE_CELLS = 50
 """A tile with fewer epithelial cells has no value in the heatmap."""
 
 
@@ -21,8 +21,9 @@ class Scoring(Stage, frozen=True):
     def run(self, slide: SlideContext) -> None:
         tiles = slide.result.table(TILE_COUNTS)
         counts = Counts(**{name: tiles[name].to_numpy().sum() for name in Counts.model_fields})
-        slide.result.write_table(HEATMAP, [_heatmap(tiles)])
-        slide.result.write_document(SCORE, score(counts, slide.result.document(QUALITY)))
+        scored = score(counts, slide.result.document(QUALITY))
+        slide.result.write_table(HEATMAP, [_heatmap(tiles)] if scored.status == "scored" else [])
+        slide.result.write_document(SCORE, scored)
 
 
 def _heatmap(tiles: pa.Table) -> pa.Table:
