@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from polykaryon.limits import BLOCK_SIDES_PX, COARSEST_MPP, FINEST_MPP
+from polykaryon.limits import BLOCK_SIDES_PX, COARSEST_MPP, FINEST_MPP, checked_address
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -116,10 +116,10 @@ def _add_services(commands: "argparse._SubParsersAction[argparse.ArgumentParser]
 
 
 def _address(text: str) -> str:
-    host, _, port = text.rpartition(":")
-    if not (host and port.isdecimal() and int(port) < 2**16):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a host and a port, such as 127.0.0.1:7400")
-    return text
+    try:
+        return checked_address(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from error
 
 
 def _mpp(text: str) -> float:

@@ -1,6 +1,7 @@
 """The client, for code without asyncio. It runs `AsyncClient` on a thread of its own."""
 
 import asyncio
+import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from functools import cache, wraps
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from polykaryon_client.asynchronous import AsyncClient
+from polykaryon_client.errors import ClientError
 from polykaryon_client.profile import Profile
 
 Arguments = ParamSpec("Arguments")
@@ -15,17 +17,21 @@ Value = TypeVar("Value")
 
 
 @cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _loop() -> tuple[asyncio.AbstractEventLoop, int]:
+    """Return the loop, and the process that runs it."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="polykaryon_client", daemon=True).start()
-    return loop
+    return loop, os.getpid()
 
 
 def _wait_for(work: Awaitable[Value]) -> Value:
     async def awaited() -> Value:
         return await work
 
-    future = asyncio.run_coroutine_threadsafe(awaited(), _loop())
+    loop, process = _loop()
+    if process != os.getpid():
+        raise ClientError('gRPC cannot be used after a fork; use threads, or the start method "spawn"')
+    future = asyncio.run_coroutine_threadsafe(awaited(), loop)
     try:
         return future.result()
     finally:

@@ -41,10 +41,10 @@ class Profile:
             if not (isinstance(roots, list) and all(isinstance(root, str) and root for root in roots)):
                 raise ValueError("shared_roots must be a list of folders")
             for key, value in keys.items():
-                if key not in ("address", *_FILES) or not isinstance(value, str):
-                    raise ValueError(
-                        f"{key} is not text, or not one of address, {', '.join(_FILES)} and shared_roots"
-                    )
+                if key not in ("address", *_FILES):
+                    raise ValueError(f"{key} is not one of address, {', '.join(_FILES)} and shared_roots")
+                if not (isinstance(value, str) and value.strip()):
+                    raise ValueError(f"{key} must be text, and not empty")
             if "address" not in keys:
                 raise ValueError("address is missing")
             files = {key: folder / Path(keys[key]).expanduser() for key in _FILES if key in keys}

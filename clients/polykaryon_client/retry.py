@@ -11,6 +11,7 @@ from polykaryon_client.errors import GatewayError
 
 # A gateway that stops, or ends an hour-old stream, cancels it. A task's own cancellation is not an RpcError.
 _PASSING = (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED, StatusCode.CANCELLED)
+_BUSY = "Concurrent RPC limit exceeded"
 _FIRST_S, _LONGEST_S = 0.1, 2.0
 
 
@@ -30,7 +31,8 @@ class Retry:
         message = error.details() or error.code().name
         # No amount of waiting mends a certificate.
         mistrusted = "CERTIFICATE_VERIFY_FAILED" in message or "verification check failed" in message.lower()
-        if error.code() not in _PASSING or mistrusted or time.monotonic() - self._since >= self._patience_s:
+        passing = (error.code() in _PASSING and not mistrusted) or message.startswith(_BUSY)
+        if not passing or time.monotonic() - self._since >= self._patience_s:
             raise GatewayError(error.code(), message) from error
         await asyncio.sleep(self._delay_s * random.uniform(0.5, 1))
         self._delay_s = min(2 * self._delay_s, _LONGEST_S)

@@ -6,3 +6,11 @@ MAX_SLIDE_SIDE_MM = 200
 MAX_IMAGE_MEGAPIXELS = 100
 """Of a plain image, which is held in memory whole."""
 BLOCK_SIDES_PX = range(256, 4097, 256)
+
+
+def checked_address(text: str) -> str:
+    """Raises ValueError unless this ends in a host and a port."""
+    host, _, port = text.strip().rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ValueError(f"{text!r} is not a host and a port, such as 127.0.0.1:7400")
+    return text.strip()

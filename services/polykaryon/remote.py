@@ -1,5 +1,6 @@
 """Score slides through a gateway, and leave the same output folder as an embedded run."""
 
+import time
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
@@ -14,9 +15,10 @@ from polykaryon.slides.opening import check_file
 from polykaryon.store import files
 from polykaryon.store.result import Result
 from polykaryon.text import printable
-from polykaryon_api import PICTURE_FILE, RESULT_FOLDER
+from polykaryon_api import PICTURE_FILE, QUEUE_FULL, RESULT_FOLDER
 from polykaryon_client import Client, ClientError, GatewayError, Job, JobState, Order
 
+_FULL_S = 5
 _AHEAD = 8
 """Slides that are submitted before their turn, to keep a cluster busy."""
 
@@ -63,8 +65,7 @@ class _Run:
 
     def score(self, position: int) -> Outcome:
         try:
-            self._progress(position, "submitting", 0)
-            job, receipt = self._submit(position)
+            job, receipt = self._submit_when_there_is_room(position)
             for later in range(position + 1, min(position + _AHEAD, len(self._slides))):
                 # Its own turn will report the error.
                 with suppress(PolykaryonError, ClientError, OSError):
@@ -85,22 +86,30 @@ class _Run:
             raise SlideError(job.message or "its job was cancelled")
         return outcome
 
+    def _submit_when_there_is_room(self, position: int) -> tuple[Job, Path]:
+        self._progress(position, "submitting", 0)
+        while True:
+            try:
+                return self._submit(position)
+            except GatewayError as error:
+                if not str(error).startswith(QUEUE_FULL):
+                    raise
+            self._progress(position, QUEUE_FULL, 0)
+            time.sleep(_FULL_S)
+
     def _submit(self, position: int) -> tuple[Job, Path]:
         """Return the slide's job, and the file that lets an interrupted run find that job again."""
         if position not in self._submitted:
             check_file(slide := self._slides[position])
-            status = slide.stat()
-            receipt = self._output.note(
-                repr(
-                    [
-                        str(slide.resolve()),
-                        status.st_size,
-                        status.st_mtime_ns,
-                        str(self._order),
-                        self._client.profile.address,
-                    ]
-                )
+            status, profile = slide.stat(), self._client.profile
+            subject = (
+                slide.resolve(),
+                status.st_size,
+                status.st_mtime_ns,
+                profile.address,
+                profile.shared_path(slide),
             )
+            receipt = self._output.note(f"{subject} {self._order}")
             with self._output.lock():
                 if not receipt.exists():
                     files.write_text(receipt, uuid.uuid4().hex)

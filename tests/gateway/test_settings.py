@@ -1,9 +1,13 @@
 """A service refuses to start with settings that are wrong or unsafe."""
 
+import shutil
+import tomllib
+
 import pytest
 
 from polykaryon.errors import ConfigError
 from polykaryon.hosting.credentials import make_credentials
+from polykaryon.hosting.local_settings import write_services
 from polykaryon.rpc.config import Config, is_loopback
 from polykaryon_client import ClientError, Profile
 from running import polykaryon
@@ -60,6 +64,8 @@ def test_loopback_is_told_from_the_rest(target, expected):
         ("slide_root = []", "slide_root: Extra"),
         ("[[gateway.callers]]\nname = 'a'\nroles = ['write']", "gateway.callers.0.roles.0"),
         ("[tls]\nca = 'absent'", "tls.ca"),
+        ("uploads = 's3://bucket'", "uploads"),
+        ("scheduler = 'localhost:99999'", "scheduler"),
         ("slide_roots = ['']", "slide_roots.0"),
         ("results = ", "line 1|end of document"),
     ],
@@ -89,3 +95,15 @@ def test_a_gateway_that_is_not_there_gives_one_line(tmp_path):
     profile = write_config(tmp_path / "profile.toml", address=free_address())
     run = polykaryon("score", "a.svs", "-o", tmp_path, "--profile", profile)
     assert (run.returncode, len(run.stderr.splitlines()), "cannot be reached" in run.stderr) == (1, 1, True)
+
+
+def test_up_keeps_the_users_callers_and_drops_a_replaced_token(tmp_path):
+    old = write_services(tmp_path, [tmp_path], None, None)
+    tables = tomllib.loads((tmp_path / "services.toml").read_text())
+    tables["gateway"]["callers"] += CALLERS
+    write_config(tmp_path / "services.toml", **tables)
+    shutil.rmtree(tmp_path / "credentials")
+    new = write_services(tmp_path, [tmp_path], None, None)
+    assert [caller.name for caller in new.gateway.callers] == ["admin", "lims"]
+    assert new.gateway.callers[0].token_sha256 != old.gateway.callers[0].token_sha256
+    assert new.gateway.listen == old.gateway.listen

@@ -57,3 +57,24 @@ def test_cancelling_frees_the_workers(stack, client, slide):
     # It stopped short, and nothing has started it again.
     assert finished_blocks(stack.result(job)) == done != {}
     assert client.get(job.id).state == JobState.JOB_STATE_CANCELLED
+
+
+def test_a_job_outlives_the_loss_of_tritons_own_processes(stack, client, slide, embedded):
+    job = client.submit(in_small_blocks(slide))
+    halfway(stack.result(job))
+    for backend in psutil.Process(stack.pid("triton")).children():
+        backend.kill()
+    assert counts(client.wait(job.id)) == embedded["counts"]
+
+
+def test_a_job_waits_for_a_store_that_cannot_be_written(stack, client, write_small):
+    results = stack.folder / "results"
+    results.mkdir(exist_ok=True)
+    aside = results.rename(stack.folder / "aside")
+    results.touch()
+    job = client.submit(Order(path=str(write_small(stack.slides / "waits.svs"))))
+    message = until(lambda: client.get(job.id).message)
+    results.unlink()
+    aside.rename(results)
+    assert message == "the store cannot be used: Not a directory"
+    assert counts(client.wait(job.id))["cells"] > 100

@@ -861,7 +861,7 @@ class AuditRecord(_message.Message):
     job_id: _builtins.str
     """The job that it concerned, if any."""
     outcome: _builtins.str
-    """Its gRPC status, such as `OK` or `PERMISSION_DENIED`."""
+    """Its gRPC status, such as `OK` or `PERMISSION_DENIED`; or `STARTED` if its end is not on record."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When the call arrived."""

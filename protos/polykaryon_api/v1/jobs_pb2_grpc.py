@@ -30,6 +30,7 @@ class JobServiceStub:
     metadata `authorization: Bearer TOKEN`, and each call names the role that it needs. `admin`
     may make every call.
 
+    A gateway that is busy with too many calls answers RESOURCE_EXHAUSTED, and did nothing.
     Any call may end with UNAUTHENTICATED, PERMISSION_DENIED, INVALID_ARGUMENT or UNAVAILABLE.
     After UNAVAILABLE it is always safe to make the same call again.
     """
@@ -102,6 +103,7 @@ class JobServiceServicer:
     metadata `authorization: Bearer TOKEN`, and each call names the role that it needs. `admin`
     may make every call.
 
+    A gateway that is busy with too many calls answers RESOURCE_EXHAUSTED, and did nothing.
     Any call may end with UNAUTHENTICATED, PERMISSION_DENIED, INVALID_ARGUMENT or UNAVAILABLE.
     After UNAVAILABLE it is always safe to make the same call again.
     """
@@ -265,6 +267,7 @@ class JobService:
     metadata `authorization: Bearer TOKEN`, and each call names the role that it needs. `admin`
     may make every call.
 
+    A gateway that is busy with too many calls answers RESOURCE_EXHAUSTED, and did nothing.
     Any call may end with UNAUTHENTICATED, PERMISSION_DENIED, INVALID_ARGUMENT or UNAVAILABLE.
     After UNAVAILABLE it is always safe to make the same call again.
     """

@@ -31,6 +31,7 @@ class JobServiceStub:
     metadata `authorization: Bearer TOKEN`, and each call names the role that it needs. `admin`
     may make every call.
 
+    A gateway that is busy with too many calls answers RESOURCE_EXHAUSTED, and did nothing.
     Any call may end with UNAUTHENTICATED, PERMISSION_DENIED, INVALID_ARGUMENT or UNAVAILABLE.
     After UNAVAILABLE it is always safe to make the same call again.
     """
@@ -86,6 +87,7 @@ class JobServiceAsyncStub(JobServiceStub):
     metadata `authorization: Bearer TOKEN`, and each call names the role that it needs. `admin`
     may make every call.
 
+    A gateway that is busy with too many calls answers RESOURCE_EXHAUSTED, and did nothing.
     Any call may end with UNAUTHENTICATED, PERMISSION_DENIED, INVALID_ARGUMENT or UNAVAILABLE.
     After UNAVAILABLE it is always safe to make the same call again.
     """
@@ -137,6 +139,7 @@ class JobServiceServicer(metaclass=_abc_1.ABCMeta):
     metadata `authorization: Bearer TOKEN`, and each call names the role that it needs. `admin`
     may make every call.
 
+    A gateway that is busy with too many calls answers RESOURCE_EXHAUSTED, and did nothing.
     Any call may end with UNAUTHENTICATED, PERMISSION_DENIED, INVALID_ARGUMENT or UNAVAILABLE.
     After UNAVAILABLE it is always safe to make the same call again.
     """

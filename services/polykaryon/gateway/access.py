@@ -70,28 +70,30 @@ class Access:
         named: str = getattr(request, "id", "")
         # Only what could be an id goes on record: a mistaken caller might send a patient's name.
         call = Call(self._identify(method, context), named if re.fullmatch("[0-9a-f]{32}", named) else "")
-        row = {"caller": call.caller.name, "action": method, "job_id": call.job_id, "outcome": "OK"}
+        allowed = bool({_NEEDS.get(method), "admin"} & set(call.caller.roles))
+        # Most calls only read and succeed, and writing that at once saves them a second commit.
+        expected = "PERMISSION_DENIED" if not allowed else "OK" if _NEEDS.get(method) == "read" else "STARTED"
+        row = {"caller": call.caller.name, "action": method, "job_id": call.job_id, "outcome": expected}
         with self._database.transaction() as connection:
             number = connection.scalar(
                 audit.insert().values(time=self._database.now, **row).returning(audit.c.number)
             )
+        if not allowed:
+            raise AccessError(f"{method} needs the role {_NEEDS.get(method, 'admin')}")
         current.set(call)
         outcome = "OK"
         try:
-            if not {_NEEDS.get(method), "admin"} & set(call.caller.roles):
-                raise AccessError(f"{method} needs the role {_NEEDS.get(method, 'admin')}")
             yield
         except Exception as error:
             outcome = "CANCELLED" if isinstance(error, grpc.RpcError) else code_of(error).name
             raise
         finally:
-            if (call.job_id, outcome) != (row["job_id"], "OK"):
+            if outcome != expected:
+                ended = (
+                    audit.update().where(audit.c.number == number).values(job_id=call.job_id, outcome=outcome)
+                )
                 with suppress(UnavailableError), self._database.transaction() as connection:
-                    connection.execute(
-                        audit.update()
-                        .where(audit.c.number == number)
-                        .values(job_id=call.job_id, outcome=outcome)
-                    )
+                    connection.execute(ended)
 
     def records(self, job_id: str, size: int, before: int | None) -> dict[int, AuditRecord]:
         query = audit.select().where(audit.c.job_id == job_id) if job_id else audit.select()

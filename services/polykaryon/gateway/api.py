@@ -11,7 +11,6 @@ from grpc import ServicerContext as Context
 
 from polykaryon.errors import (
     AccessError,
-    LimitError,
     NotFoundError,
     RequestError,
     StateError,
@@ -171,7 +170,7 @@ class JobService(JobServiceServicer):
     def _stream(self, context: Context) -> Iterator[None]:
         """Bound the number of streams, and the life of one whose caller set no deadline."""
         if not self._streams.acquire(blocking=False):
-            raise LimitError(f"this gateway already has {_MAX_STREAMS} streams open")
+            raise UnavailableError(f"this gateway already has {_MAX_STREAMS} streams open")
         deadline = threading.Timer(_STREAM_S, context.cancel)
         deadline.start()
         try:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -28,7 +28,17 @@ class _Try:
 
     def __init__(self) -> None:
         self.stage, self.progress, self.stopped = "", 0.0, False
+        self.renewed = time.monotonic()
         self._call: Any = None
+
+    def hold(self, lease: leases.Lease, scoring: Future[Any]) -> None:
+        """Renew the lease, with the progress, and stop the scoring if the job is no longer ours."""
+        while wait([scoring], _TICK_S).not_done:
+            asked = time.monotonic()
+            with suppress(UnavailableError):
+                if not lease.renew(self.stage, self.progress):
+                    self.stop()
+                self.renewed = asked
 
     def report(self, stage: str, progress: float) -> None:
         self.stage, self.progress = stage, progress
@@ -64,20 +74,12 @@ class Dispatcher:
 
     def _run(self, lease: leases.Lease) -> None:
         attempt, job_id = _Try(), lease.job.id
-        with ThreadPoolExecutor(1, "job") as pool:
+        with ThreadPoolExecutor(2, "job") as pool:
             scoring = pool.submit(self._scorer.score, lease.job, attempt.report, attempt.started)
-            renewed = time.monotonic()
-            # A timer of its own, since a database that has silently gone can keep `renew` waiting.
-            while wait([scoring], _TICK_S).not_done and not attempt.stopped:
-                watchdog = threading.Timer(renewed + _GIVE_UP_S - time.monotonic(), attempt.stop)
-                watchdog.start()
-                with suppress(UnavailableError):
-                    asked = time.monotonic()
-                    if self._stopping.is_set() or not lease.renew(attempt.stage, attempt.progress):
-                        attempt.stop()
-                    renewed = asked
-                watchdog.cancel()
-                if time.monotonic() > renewed + _GIVE_UP_S:
+            # On a thread of its own, since a database that has silently gone can keep it waiting.
+            pool.submit(attempt.hold, lease, scoring)
+            while wait([scoring], _TICK_S).not_done:
+                if self._stopping.is_set() or time.monotonic() > attempt.renewed + _GIVE_UP_S:
                     attempt.stop()
         error = scoring.exception()
         if error is None:
@@ -87,7 +89,8 @@ class Dispatcher:
             log.info("job %s stopped", job_id)
             self._record(partial(lease.give_back, "", crashed=False))
         elif isinstance(error, UnavailableError | CrashError):
-            log.warning("job %s waits: %s", job_id, error)
+            if explain(error) != lease.job.message:
+                log.warning("job %s waits: %s", job_id, error)
             self._record(partial(lease.renew, attempt.stage, attempt.progress))
             self._record(partial(lease.give_back, explain(error), crashed=isinstance(error, CrashError)))
             self._stopping.wait(_RETRY_S)

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from polykaryon.errors import UnavailableError
 from polykaryon.gateway.jobs import Jobs
@@ -26,15 +28,24 @@ class Janitor:
         """A deletion is done twice: a block in flight, or a gateway's death, can undo the first."""
         uploads_due = 0.0
         while not stopping.wait(_DELETED_EVERY_S):
-            try:
+            with _forgiving():
                 for job_id, upload_id in self._jobs.deleted():
-                    self.remove_files(job_id, upload_id)
-                    self._jobs.forget(job_id)
+                    with _forgiving():
+                        self.remove_files(job_id, upload_id)
+                        self._jobs.forget(job_id)
                 if time.monotonic() > uploads_due:
                     for upload_id in self._uploads.abandoned():
-                        self._uploads.remove(upload_id, self._jobs.use_upload)
+                        with _forgiving():
+                            self._uploads.remove(upload_id, self._jobs.use_upload)
                     uploads_due = time.monotonic() + _UPLOADS_EVERY_S
-            except UnavailableError:
-                continue
-            except Exception as error:
-                log_unexpected(error)
+
+
+@contextmanager
+def _forgiving() -> Iterator[None]:
+    """What fails is left for the next round, and holds up nothing else."""
+    try:
+        yield
+    except UnavailableError:
+        pass
+    except Exception as error:
+        log_unexpected(error)

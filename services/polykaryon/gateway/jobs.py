@@ -8,6 +8,7 @@ from sqlalchemy.exc import IntegrityError
 
 from polykaryon.errors import ConflictError, LimitError, NotFoundError, StateError
 from polykaryon.gateway.database import Database, jobs
+from polykaryon_api import QUEUE_FULL
 from polykaryon_api.v1.jobs_pb2 import Identifiers, Job, JobState, Order
 from polykaryon_api.v1.results_pb2 import Result
 
@@ -48,7 +49,7 @@ class Jobs:
             with self._database.transaction() as connection:
                 queued = sql.select(sql.func.count()).where(jobs.c.state.in_((QUEUED, RUNNING)))
                 if connection.execute(queued).scalar_one() >= self._max_queued:
-                    raise LimitError(f"the queue is full: {self._max_queued} jobs have not ended")
+                    raise LimitError(f"{QUEUE_FULL}: {self._max_queued} jobs have not ended")
                 return job_of(connection.execute(jobs.insert().values(row).returning(jobs)).one())
         except IntegrityError:
             # The same request arrived twice at once, perhaps at another gateway.

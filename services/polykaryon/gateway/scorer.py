@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.json_format import ParseDict
 
-from polykaryon.errors import ConfigError
+from polykaryon.errors import ConfigError, PluginError, ResolutionError, SlideError, UnavailableError
 from polykaryon.gateway.uploads import Uploads
 from polykaryon.reports.picture import draw_picture
 from polykaryon.rpc.config import Config
@@ -19,6 +19,8 @@ from polykaryon.store.result import Result
 from polykaryon_api import PICTURE_FILE, RESULT_FOLDER
 from polykaryon_api.v1 import results_pb2
 from polykaryon_api.v1.jobs_pb2 import Job
+
+_OF_SEVERAL_FILES = (".mrxs", ".vms", ".vmu", ".dcm")
 
 
 class Scorer:
@@ -34,12 +36,14 @@ class Scorer:
         """Carry on from wherever an earlier try stopped. Raises what a stage raises."""
         order, name = job.order, f"{job.id}/{RESULT_FOLDER}"
         settings = {"keep_tiles": order.keep_tiles} | ({"block_px": order.block_px} if order.block_px else {})
-        pipeline = Pipeline(
-            {
-                stage: RemoteStage(stage, channel, settings, name, started)
-                for stage, channel in self._channels.items()
-            }
-        )
+        stages = {
+            stage: RemoteStage(stage, channel, settings, name, started)
+            for stage, channel in self._channels.items()
+        }
+        try:
+            pipeline = Pipeline(stages)
+        except PluginError as error:
+            raise UnavailableError(error) from error
         results = folder_at(self._config.results)
         result = Result(results / name)
         with self._open(job) as slide, reachable():
@@ -53,11 +57,18 @@ class Scorer:
     def _open(self, job: Job) -> Slide:
         order = job.order
         mpp = order.mpp if order.HasField("mpp") else None
-        if order.upload_id:
-            path = self._uploads.slide(job.caller, order.upload_id)
+        if order.path:
+            return open_slide(Path(order.path), mpp, self._config.slide_roots)
+        path = self._uploads.slide(job.caller, order.upload_id)
+        try:
             # An upload can name other files, as any slide can, and must reach none.
             return open_slide(path, mpp, [path.parent])
-        return open_slide(Path(order.path), mpp, self._config.slide_roots)
+        except SlideError as error:
+            if path.suffix.lower() in _OF_SEVERAL_FILES and not isinstance(error, ResolutionError):
+                raise SlideError(
+                    "it is not whole; a slide of several files must be in a folder that the gateway shares"
+                ) from error
+            raise
 
 
 def _message(result: Result) -> results_pb2.Result:

@@ -12,7 +12,7 @@ import dask.system
 from distributed import Scheduler, Worker
 
 from polykaryon.errors import ConfigError
-from polykaryon.rpc.config import Config
+from polykaryon.rpc.config import ANY_PORT, Config
 from polykaryon.runtime.cluster import dask_address, security
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def serve(kind: str, config: Config, listen: str | None, stopping: threading.Eve
     """A worker ends when its scheduler does, to be started again. Raises ConfigError."""
     if config.scheduler is None:
         raise ConfigError("the settings need `scheduler`, the address of Dask's scheduler")
-    listen = listen or (config.scheduler if kind == "scheduler" else "127.0.0.1:0")
+    listen = listen or (config.scheduler if kind == "scheduler" else ANY_PORT)
     protocol, _, address = dask_address(config, listen).partition("://")
     host, _, port = address.rpartition(":")
     options: dict[str, Any] = {
@@ -44,7 +44,7 @@ def serve(kind: str, config: Config, listen: str | None, stopping: threading.Eve
         "port": int(port),
         "security": security(config),
     }
-    options |= {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options |= {"dashboard": False, "dashboard_address": ANY_PORT}
     # Dask's own log quotes errors and arguments, which can name a slide.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     cv2.setNumThreads(1)

@@ -34,6 +34,8 @@ def write_services(folder: Path, roots: Sequence[Path], triton: str | None, trit
     token_sha256 = hashlib.sha256(
         (folder / "credentials" / f"{ADMIN}.token").read_bytes().strip()
     ).hexdigest()
+    gateway = tables.get("gateway", {})
+    others = [caller for caller in gateway.get("callers", []) if caller["name"] != ADMIN]
     with ExitStack() as held:
 
         def free() -> str:
@@ -50,8 +52,9 @@ def write_services(folder: Path, roots: Sequence[Path], triton: str | None, trit
                 "listen": free(),
                 "certificate_listen": free(),
                 "callers_ca": "credentials/callers-ca.crt",
-                "callers": [{"name": ADMIN, "roles": ["admin"], "token_sha256": token_sha256}],
-                **tables.get("gateway", {}),
+                **gateway,
+                # Made afresh, so that a token that has been replaced stops working.
+                "callers": [{"name": ADMIN, "roles": ["admin"], "token_sha256": token_sha256}, *others],
             },
         }
     files.write_text(path, tomli_w.dumps(tables))

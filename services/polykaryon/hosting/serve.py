@@ -3,10 +3,8 @@
 import signal
 import threading
 
-from polykaryon.rpc.config import Config
+from polykaryon.rpc.config import ANY_PORT, Config
 from polykaryon.rpc.server import Server
-
-ANY_PORT = "127.0.0.1:0"
 
 
 def serve(name: str, config: Config, listen: str | None) -> None:

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import psutil
+
 _PR_SET_PDEATHSIG = 1
 _RESTART_S = 1
 _STOP_S = 20
@@ -24,6 +26,8 @@ class Part:
     variables: Mapping[str, str] = field(default_factory=dict)
     background: bool = False
     """It fills the cores, and gives way to the parts that answer callers."""
+    needs_children: bool = False
+    """It is of no use once a child of its own has died, though it runs on."""
     clean: Callable[[], None] = lambda: None
     """Called before it starts and after it ends."""
 
@@ -42,7 +46,7 @@ class Supervisor:
         return self
 
     def ended(self) -> list[Part]:
-        return [part for part in self._parts if self._running[part.name].poll() is not None]
+        return [part for part in self._parts if _has_ended(self._running[part.name], part.needs_children)]
 
     def log(self, part: Part) -> Path:
         return self._folder / f"{part.name}.log"
@@ -92,3 +96,13 @@ class Supervisor:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._running[part.name].pid, signal.SIGKILL)
         self._running[part.name].wait()
+
+
+def _has_ended(process: subprocess.Popen[bytes], watch_children: bool) -> bool:
+    if process.poll() is not None:
+        return True
+    with suppress(psutil.Error):
+        return watch_children and any(
+            child.status() == psutil.STATUS_ZOMBIE for child in psutil.Process(process.pid).children()
+        )
+    return False

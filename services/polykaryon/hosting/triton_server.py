@@ -70,7 +70,7 @@ def triton_part(repository: Path, address: str, tls: Tls, run: Path, tell: Calla
             path.unlink(missing_ok=True)
 
     command += [f"--{name}={value}" for name, value in options.items()]
-    return Part("triton", command, variables, background=True, clean=clean)
+    return Part("triton", command, variables, background=True, needs_children=True, clean=clean)
 
 
 def _memory_prefix(address: str) -> str:

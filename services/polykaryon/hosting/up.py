@@ -22,7 +22,7 @@ from polykaryon.rpc.config import Config
 from polykaryon.rpc.status import error_from
 from polykaryon_api.v1 import stages_pb2, stages_pb2_grpc
 
-_START_S = 300
+_START_S, _TELL_EVERY_S = 300, 20
 
 
 def up(
@@ -79,21 +79,24 @@ def _supervise(folder: Path, config: Config, parts: list[Part], tell: Callable[[
     stopping = until_signalled()
     tell(f"Starting {', '.join(part.name for part in parts)}. Their logs are in {folder / 'run'}.")
     with Supervisor(parts, folder / "run") as supervisor:
-        if not _wait_until_ready(config, supervisor, stopping):
+        if not _wait_until_ready(config, supervisor, stopping, tell):
             return
         write_profile(folder, config)
         tell(f"Ready. Score with: polykaryon score SLIDE -o OUT --profile {folder / PROFILE}")
         try:
-            while not stopping.wait(0.2):
+            while not stopping.wait(0.5):
                 for part in filter(supervisor.restart, supervisor.ended()):
                     tell(f"{part.name} ended, and was started again.")
         finally:
             (folder / PROFILE).unlink(missing_ok=True)
 
 
-def _wait_until_ready(config: Config, supervisor: Supervisor, stopping: threading.Event) -> bool:
+def _wait_until_ready(
+    config: Config, supervisor: Supervisor, stopping: threading.Event, tell: Callable[[str], None]
+) -> bool:
     """A stage can describe itself only once Triton has its models, so that covers Triton too."""
     waiting, deadline = {"gateway": config.gateway.listen, **config.stages}, time.monotonic() + _START_S
+    told = time.monotonic()
     while waiting and not stopping.wait(0.2):
         for part in supervisor.ended():
             last = supervisor.log(part).read_text(errors="replace").strip().rpartition("\n")[2]
@@ -102,6 +105,9 @@ def _wait_until_ready(config: Config, supervisor: Supervisor, stopping: threadin
             if why := _why_not_ready(name, config.peer(address).connect()):
                 if time.monotonic() > deadline:
                     raise ConfigError(f"{name} was not ready after {_START_S} s: {why}")
+                if time.monotonic() > told + _TELL_EVERY_S:
+                    told = time.monotonic()
+                    tell(f"Waiting for {name}: {why}.")
                 break
             del waiting[name]
     return not waiting

@@ -10,7 +10,7 @@ import tritonclient.grpc as triton
 from pydantic import ValidationError
 
 from polykaryon.arrays import Array
-from polykaryon.errors import ModelError, UnavailableError
+from polykaryon.errors import CrashError, ModelError, UnavailableError
 from polykaryon.inference.configs import DIGEST_KEY, SPEC_KEY
 from polykaryon.inference.model import Model
 from polykaryon.inference.repository import INPUT, OUTPUT, ModelSpec, ModelVersion
@@ -81,7 +81,7 @@ def _errors(name: str) -> Iterator[None]:
     try:
         yield
     except triton.InferenceServerException as error:
-        # The Python backend reports the loss of its own process as an internal error.
-        if str(error.status()).endswith(_PASSING) or "stub" in error.message().lower():
+        if str(error.status()).endswith(_PASSING):
             raise UnavailableError(f"Triton cannot serve {name!r} just now") from error
-        raise ModelError(f"Triton failed to run {name!r}: {error.message()}") from error
+        # It may be out of memory, or have lost a process of its own, through this input or another.
+        raise CrashError(f"Triton failed to run {name!r}: {error.message()}") from error

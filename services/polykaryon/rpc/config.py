@@ -5,17 +5,33 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FilePath, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    ValidationError,
+    ValidationInfo,
+)
 
 from polykaryon.errors import ConfigError
+from polykaryon.limits import checked_address
 from polykaryon.rpc.channels import SERVICE_NAME, Peer
 
+ANY_PORT = "127.0.0.1:0"
 Role = Literal["submit", "read", "admin"]
+_SCHEMES: dict[str | None, tuple[str, ...]] = {"results": ("s3://",), "database": ("postgres",)}
 
 
 def _from_file(value: object, info: ValidationInfo) -> object:
     """A relative path starts from the settings file. A URL stays as it is."""
-    if not isinstance(value, str | Path) or "://" in str(value):
+    if not isinstance(value, str | Path):
+        return value
+    if "://" in str(value):
+        if not str(value).lower().startswith(_SCHEMES.get(info.field_name, ())):
+            raise ValueError("cannot be a URL of this kind")
         return value
     if not str(value).strip():
         raise ValueError("must not be empty")
@@ -25,7 +41,7 @@ def _from_file(value: object, info: ValidationInfo) -> object:
 Folder = Annotated[Path, BeforeValidator(_from_file)]
 File = Annotated[FilePath, BeforeValidator(_from_file)]
 Location = Annotated[str, BeforeValidator(_from_file)]
-Address = Annotated[str, Field(pattern=r"^\S+:\d{1,5}$")]
+Address = Annotated[str, AfterValidator(checked_address)]
 
 
 class _Table(BaseModel):

@@ -55,6 +55,8 @@ class ClusterScheduler:
         except OSError as error:
             raise UnavailableError(_LOST) from error
         with client:
+            if not client.scheduler_info()["n_workers"]:
+                raise UnavailableError("no Dask worker is running")
             # As plain bytes, so that the scheduler never opens a slide or loads a plugin.
             payload, run = cloudpickle.dumps(work), uuid.uuid4().hex
             keys = {f"block-{run}-{number}": box for number, box in enumerate(boxes)}

@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 from google.protobuf.struct_pb2 import Struct
 
-from polykaryon.errors import ConfigError, CrashError, PolykaryonError, UnavailableError
+from polykaryon.errors import CrashError, PolykaryonError, UnavailableError
 from polykaryon.rpc.status import error_from
 from polykaryon.runtime.runner import Description
 from polykaryon.slides import Slide
@@ -41,9 +41,10 @@ class RemoteStage:
                 stages_pb2.DescribeRequest(settings=self._settings), timeout=_DESCRIBE_S
             )
         except grpc.RpcError as error:
-            raise self._failure(error, begun=False) from error
+            # No slide is involved yet, so whatever is wrong is the site's, and the job can wait.
+            raise UnavailableError(self._failure(error, begun=False)) from error
         if said.name != name:
-            raise ConfigError(f"the address of the stage {name!r} is served by {said.name!r}")
+            raise UnavailableError(f"the address of the stage {name!r} is served by {said.name!r}")
         self.description = Description(
             tuple(said.reads), tuple(said.writes), said.effort, dict(said.model_mpps)
         )

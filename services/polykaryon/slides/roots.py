@@ -21,7 +21,7 @@ def confine(paths: Iterable[Path], roots: Sequence[Path] | None) -> None:
     allowed = [Path(os.path.realpath(root)) for root in roots]
     for path in paths:
         if not any(map(Path(os.path.realpath(path)).is_relative_to, allowed)):
-            raise AccessError("the slide, or a file that it names, is outside the folders that may be read")
+            raise AccessError("the slide, or a file that it names, is outside the folders in slide_roots")
 
 
 def named_files(path: Path, vendor: str | None) -> Iterator[Path]:

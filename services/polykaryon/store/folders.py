@@ -16,6 +16,9 @@ from polykaryon.store import files
 
 _S3 = "s3://"
 _OUTAGES = {"botocore.ConnectionError", "botocore.HTTPClientError", "aiohttp.ClientError"}
+# s3fs reports an overloaded server as EBUSY.
+_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE, errno.ENOTDIR, errno.EBUSY}
+_NO_BUCKET = "bucket does not exist"
 # A listing that another process has since outdated would hide its finished blocks.
 _S3_OPTIONS = {"use_listings_cache": False}
 
@@ -143,20 +146,27 @@ class S3Folder(Folder):
 
 
 def folder_at(location: Path | str) -> Folder:
-    if isinstance(location, str) and location.startswith(_S3):
-        return S3Folder(location.removeprefix(_S3).strip("/"))
+    if isinstance(location, str) and location.lower().startswith(_S3):
+        return S3Folder(location[len(_S3) :].strip("/"))
     return DiskFolder(Path(location))
 
 
 @contextmanager
 def reachable() -> Iterator[None]:
-    """Raise UnavailableError for an error that says only that S3 is down, and nothing of the work."""
+    """Raise UnavailableError for an error that is the store's, and says nothing of the work."""
     try:
         yield
     except Exception as error:
         # By name, since only the S3 extra installs these libraries.
         kinds = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(error).__mro__}
-        # s3fs reports an overloaded server as a busy device.
-        if kinds & _OUTAGES or getattr(error, "errno", None) == errno.EBUSY:
+        if kinds & _OUTAGES:
             raise UnavailableError("the store cannot be reached") from error
+        if (
+            isinstance(error, PermissionError)
+            or getattr(error, "errno", None) in _FAULTS
+            or _NO_BUCKET in str(error)
+        ):
+            raise UnavailableError(
+                f"the store cannot be used: {getattr(error, 'strerror', None) or error}"
+            ) from error
         raise
