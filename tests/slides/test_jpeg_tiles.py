@@ -1,5 +1,7 @@
 """The fast path gives OpenSlide's pixels, or is not taken."""
 
+from contextlib import closing
+
 import imagecodecs
 import numpy as np
 import openslide
@@ -9,6 +11,8 @@ from PIL import Image
 
 from polykaryon.geometry import Box
 from polykaryon.slides import open_slide
+from polykaryon.slides.scanned import ScannedSource
+from polykaryon.slides.tiff import inspect_tiff
 from slide_files import difference, read_all, texture, write_svs
 from slide_formats import jpeg, write_coded_tiles, write_philips
 
@@ -21,6 +25,13 @@ def from_openslide(path, level=0, corner=(0, 0), size=None):
     with openslide.OpenSlide(path) as slide:
         region = slide.read_region(corner, level, size or slide.level_dimensions[level])
     return np.asarray(Image.alpha_composite(Image.new("RGBA", region.size, "white"), region))[..., :3]
+
+
+def stored_level(path, number):
+    """Read one level of the pyramid itself, whichever a slide would choose."""
+    with closing(ScannedSource(path, inspect_tiff(path))) as source:
+        level = source.levels[number]
+        return source.read(number, Box(0, 0, level.width, level.height, level.downsample), 1)
 
 
 def shrunk(pixels, n):
@@ -134,7 +145,7 @@ def test_absent_tiles_read_as_in_openslide_at_every_level(tmp_path, description)
     with open_slide(path, 0.25) as slide:
         assert read_all(slide)[128:192, 64:128].min() == 255
         assert np.array_equal(read_all(slide), from_openslide(path))
-        assert np.array_equal(read_all(slide, 2), from_openslide(path, 1))
+        assert np.array_equal(stored_level(path, 1), from_openslide(path, 1))
 
 
 def test_a_page_that_is_no_level_is_not_read_for_one(tmp_path):
@@ -146,10 +157,20 @@ def test_a_page_that_is_no_level_is_not_read_for_one(tmp_path):
         assert np.array_equal(read_all(slide), SMALL)
 
 
-def test_padded_philips_levels_decode_to_openslides_pixels(tmp_path, directly):
+def test_padded_philips_levels_decode_to_openslides_pixels(tmp_path, monkeypatch):
     path = write_philips(tmp_path / "a.tiff", SMALL, 0.25)
-    for level in range(4):
-        assert np.array_equal(directly(path, 2**level), from_openslide(path, level))
+    expected = [from_openslide(path, level) for level in range(4)]
+    monkeypatch.delattr(openslide.OpenSlide, "read_region")
+    for level, pixels in enumerate(expected):
+        assert np.array_equal(stored_level(path, level), pixels)
+
+
+def test_a_finer_level_is_halved_in_place_of_one_that_fits(tmp_path, directly):
+    path, fine = tmp_path / "a.tiff", texture(256, 256)
+    with tifffile.TiffWriter(path) as tiff:
+        write_coded_tiles(tiff, fine, description=APERIO)
+        write_coded_tiles(tiff, texture(128, 128, seed=1), subfiletype=1)
+    assert difference(directly(path, 2), shrunk(fine, 2)).mean() < 3
 
 
 def test_real_slides_decode_to_openslides_pixels(data, directly):

@@ -73,6 +73,9 @@ class ScannedSource(Source):
             return tiles.read(box, reduction, through_openslide)
         return through_openslide(box)
 
+    def shrinks_cheaply(self, level: int) -> bool:
+        return level in self._direct
+
     def _read_pieces(self, level: int, reduction: int, box: Box) -> Pixels:
         side, scale = max(1, _PIECE_PX // reduction), self._scales[level] * reduction
         pixels = blank(box)

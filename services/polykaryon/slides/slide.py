@@ -90,10 +90,13 @@ class Slide:
         )
 
     def _choose(self, mpp: float) -> tuple[int, int]:
-        """Return the cheapest level that is fine enough, and the power of two to shrink it by."""
+        """Return a cheap level that is fine enough, and the power of two to shrink it by."""
         wanted = max(1, mpp * _ENLARGE_FREELY / max(self.mpp))
         levels = self._source.levels
         level = max(i for i, level in enumerate(levels) if level.downsample <= wanted)
+        # A level's JPEG artefacts sway the models, and halving a finer one averages them away.
+        if level and wanted < 2 * levels[level].downsample and self._source.shrinks_cheaply(level - 1):
+            level -= 1
         return level, 2 ** int(math.log2(wanted / levels[level].downsample))
 
     def _read_level(self, level: int, box: Box, reduction: int) -> Pixels:

@@ -36,6 +36,10 @@ class Source(ABC):
     def read(self, level: int, box: Box, reduction: int) -> Pixels:
         """Read from a level shrunk by a power of two. `box` lies inside it. Raises SlideError."""
 
+    def shrinks_cheaply(self, level: int) -> bool:
+        """Whether reading a level at a reduction costs much less than reading it whole."""
+        return False
+
     @abstractmethod
     def close(self) -> None: ...
 

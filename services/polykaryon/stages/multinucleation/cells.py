@@ -10,6 +10,7 @@ from polykaryon.stages.multinucleation.giant_cells import Call
 from polykaryon.stages.multinucleation.nuclei import Nuclei
 
 _MULTINUCLEATED = 2
+_LONGEST_NUCLEUS_PX = 96
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -45,9 +46,12 @@ class Cells:
         labels = self._nuclei.labels
         # Of two touching nuclei, the lower number gives way.
         mask: Array = ((cv2.dilate(labels, _NEIGHBOURS) == labels) & (labels > 0)).view(np.uint8)
-        if not self._single.all():
-            counted = np.concatenate([[0], self._single]).astype(np.uint8)
-            mask &= counted.take(labels.astype(np.int32, copy=False))
+        # Few nuclei are dropped, so clearing around each beats a look-up of every pixel.
+        for dropped in np.flatnonzero(~self._single):
+            x, y = self._nuclei.centres[dropped].astype(int)
+            reach = min(int(self._nuclei.areas[dropped]) // 2 + 1, _LONGEST_NUCLEUS_PX)
+            around = np.s_[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
+            mask[around][labels[around] == dropped + 1] = 0
         for giant in sorted(self._giants, key=lambda call: call.centre):
             window = mask[giant.window]
             window[cv2.dilate(giant.body.astype(np.uint8), _NEIGHBOURS) > 0] = 0
