@@ -1,4 +1,4 @@
-"""Draw a small slide whose counts are known: nests of carcinoma, with giant cells, in stroma."""
+"""Draw a small slide whose counts are known: nests of epithelium, with giant cells, in stroma."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,7 @@ class Drawing:
 def draw(seed: int = 0) -> Drawing:
     canvas = _Canvas(np.random.default_rng(seed))
     giants = canvas.add_giant_cells(_GIANT_CELLS)
-    epithelial = giants + canvas.add_carcinoma_cells()
+    epithelial = giants + canvas.add_epithelial_cells()
     stromal = canvas.add_stromal_cells()
     return Drawing(canvas.expose(), epithelial + stromal, epithelial, giants)
 
@@ -91,7 +91,7 @@ class _Canvas:
                 self._add_nucleus(x + reach * np.cos(angle), y + reach * np.sin(angle), 17, 13, angle, 0.7)
         return len(sites)
 
-    def add_carcinoma_cells(self) -> int:
+    def add_epithelial_cells(self) -> int:
         sites = self._sites(self._nests, spacing=27, margin=9)
         for x, y in sites.tolist():
             length, width, angle, depth = self._rng.uniform((14, 11, 0, 0.5), (23, 16, np.pi, 0.95))

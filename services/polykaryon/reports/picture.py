@@ -26,10 +26,11 @@ _PANEL_PX = 900
 _FINEST_MPP = 1
 _MARGIN, _HEADER, _FOOTER = 24, 88, 76
 _INK: Colour = (33, 37, 41)
+# Each is drawn further in than the last, so that all show where they share an edge.
 _OUTLINES = {
-    "tissue": (catalog.TISSUE, (110, 110, 110), 1),
-    "epithelium": (catalog.EPITHELIUM, (0, 200, 90), 3),
-    "tumour": (catalog.TUMOR, (220, 20, 20), 1),
+    "tissue": (catalog.TISSUE, (110, 110, 110), 0),
+    "epithelium": (catalog.EPITHELIUM, (0, 200, 90), 1),
+    "tumour": (catalog.TUMOR, (230, 20, 20), 3),
 }
 _MULTINUCLEATED: Colour = (0, 70, 255)
 _UNCOUNTED: Colour = (0, 190, 230)
@@ -71,9 +72,15 @@ def _view(slide: Slide, result: Result) -> Box:
 
 def _annotate(slide: Slide, result: Result, view: Box, tissue: Pixels) -> Pixels:
     picture = tissue.copy()
-    for layer, colour, thickness in _OUTLINES.values():
-        outlines, _ = cv2.findContours(_read(result, layer, view), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        cv2.drawContours(picture, outlines, -1, colour, thickness, cv2.LINE_AA)
+    for layer, colour, inset in _OUTLINES.values():
+        mask = _read(result, layer, view)
+        outer, inner = (
+            cv2.erode(
+                mask, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * depth + 1,) * 2), borderValue=(0,)
+            )
+            for depth in (inset, inset + 2)
+        )
+        picture[outer > inner] = colour
     radius = max(3, round(30 / view.mpp))
     for cells in result.parts(catalog.CELLS):
         chosen = cells["multinucleated"].to_numpy()
