@@ -52,7 +52,7 @@ def test_the_command_gives_what_the_embedded_run_gives(stack, slide, write_small
 
 
 def test_real_multinucleated_cells_are_called_alike(stack, data, tmp_path):
-    slides = sorted((data / "slides").glob("giant-cells-p*.svs"))
+    slides = sorted((data / "slides").glob("giant-cells-*.svs"))
     lines = json_lines(
         polykaryon("score", *slides, "-o", tmp_path, "--json", "--profile", stack.profile).stdout
     )

@@ -19,9 +19,14 @@ def vary_appearance(pixels: Pixels, rng: np.random.Generator, strength: float = 
         blurred = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.4, 0.9))
         pixels = blurred if focus < 0.2 else cv2.addWeighted(pixels, 1.8, blurred, -0.8, 0)
     if rng.random() < 0.25:
-        quality = int(rng.integers(50, 95))
-        pixels = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420"))
+        pixels = compress(pixels, rng)
     return pixels
+
+
+def compress(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    jpeg = simplejpeg.encode_jpeg(pixels, int(rng.integers(50, 95)), colorsubsampling="420")
+    decoded: Pixels = simplejpeg.decode_jpeg(jpeg)
+    return decoded
 
 
 def _restain(pixels: Pixels, rng: np.random.Generator, strength: float) -> Pixels:

@@ -31,9 +31,13 @@ SPEC = ModelSpec(
     output_stride=1,
     context_um=32,
     channels=("nucleus", "core"),
-    thresholds={"nucleus": 0.35, "core": 0.45, "core_um2": 2.5},
+    thresholds={"nucleus": 0.35, "core": 0.45, "core_um2": 1.25},
 )
-SCHEDULE = Schedule(steps=60_000, batch=8)
+# The short second run keeps a 20× scan, whose JPEG is coarser beside a nucleus, from counting fewer.
+SCHEDULES = {
+    "nuclei": Schedule(steps=60_000, batch=8),
+    "nuclei-steady": Schedule(steps=4000, batch=8, learning_rate=6e-4, seed=1, steadiness=8),
+}
 
 # One MoNuSeg image is one patient. Each list spans several organs.
 TEST = (
@@ -107,7 +111,8 @@ def main() -> None:
     folders = command.start(__doc__)
     crops = Crops(list(training_samples(folders.data)), side=112, max_zoom=1.3, stain_strength=0.85)
     trained = network()
-    fit(trained, crops, SCHEDULE, folders.checkpoints / "nuclei.pt")
+    for name, schedule in SCHEDULES.items():
+        fit(trained, crops, schedule, folders.checkpoints / f"{name}.pt")
     export(trained, SPEC, crops, folders.repository / "nuclei")
     for dataset in "monuseg", "tnbc":
         tally = measure(folders.data, dataset, folders.repository)

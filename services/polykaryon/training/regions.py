@@ -20,10 +20,11 @@ from polykaryon.training.trainer import Schedule, fit
 log = logging.getLogger("polykaryon.training")
 
 # By the side of the crops. Small ones teach the most for their cost, but every pixel in them sees the
-# padding, which on a slide none does; so the last steps are on large ones.
+# padding, which on a slide none does; so the last steps are on large ones, and the very last against JPEG.
 SCHEDULES = {
     128: Schedule(steps=13_000, batch=16, learning_rate=2e-3),
     224: Schedule(steps=900, batch=8, learning_rate=2.5e-4, seed=1),
+    192: Schedule(steps=700, batch=8, learning_rate=2e-4, seed=2, steadiness=8),
 }
 # Chosen on the validation patients.
 THRESHOLDS = {"epithelium": 0.4, "tumor": 0.5}

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polykaryon.training.augment import compress
 from polykaryon.training.networks import density
 from polykaryon.training.samples import Crops
 
@@ -25,6 +26,8 @@ class Schedule:
     learning_rate: float = 4e-3
     weight_decay: float = 0.05
     seed: int = 0
+    steadiness: float = 0
+    """How much it costs for a crop and its compressed copy to get different answers."""
 
     def rate(self, step: int) -> float:
         """Warm up for a twentieth of the steps, then fall along a cosine."""
@@ -47,11 +50,16 @@ def fit(network: nn.Module, crops: Crops, schedule: Schedule, checkpoint: Path) 
     losses = []
     for step in range(start, schedule.steps):
         # A generator for each step makes a resumed run draw what an unbroken one would.
-        batch = crops.batch(schedule.batch, np.random.default_rng([schedule.seed, step]))
-        pixels, target, weight = map(torch.from_numpy, batch)
+        rng = np.random.default_rng([schedule.seed, step])
+        pixels, target, weight = crops.batch(schedule.batch, rng)
+        if schedule.steadiness:
+            pixels = np.concatenate([pixels, [compress(crop, rng) for crop in pixels]])
         with torch.autocast("cpu", torch.bfloat16):
-            logits = network(density(pixels))
-        loss = _loss(logits.float(), target.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2))
+            logits = network(density(torch.from_numpy(pixels)))
+        logits, *copies = logits.float().split(schedule.batch)
+        loss = _loss(logits, *(torch.from_numpy(part).permute(0, 3, 1, 2) for part in (target, weight)))
+        for copy in copies:
+            loss = loss + schedule.steadiness * functional.mse_loss(copy.sigmoid(), logits.sigmoid())
         network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step(schedule.rate(step))
