@@ -4,8 +4,10 @@ Each runs on one core, on the same tissue, without decoding or post-processing. 
 networks have random weights, which take the same time as trained ones.
 """
 
+import runpy
 import time
 from collections.abc import Callable
+from importlib.metadata import distribution
 from itertools import pairwise
 
 import torch
@@ -53,7 +55,10 @@ def run(bench: Bench) -> None:
     # Imported after our own modules, which turn their telemetry off.
     import onnxruntime
     import openvino
-    from instanseg.utils.models.InstanSeg_UNet import InstanSeg_UNet
+
+    # Only the network's own file: the package around it imports a dozen libraries.
+    source = distribution("instanseg-torch").locate_file("instanseg/utils/models/InstanSeg_UNet.py")
+    instanseg = runpy.run_path(str(source))["InstanSeg_UNet"](3, [[2, 2, 1]])
 
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
@@ -85,7 +90,7 @@ def run(bench: Bench) -> None:
         "ours, ONNX Runtime int8": on_onnxruntime(shipped.graph),
         "ours, ONNX Runtime fp32": on_onnxruntime(floats),
         "ours, torch fp32": on_torch(network, 0.5),
-        "InstanSeg's U-Net at 0.5 µm/px, torch fp32": on_torch(InstanSeg_UNet(3, [[2, 2, 1]]), 0.5),
+        "InstanSeg's U-Net at 0.5 µm/px, torch fp32": on_torch(instanseg, 0.5),
         "pix2pix generator at 0.25 µm/px, torch fp32": on_torch(Pix2PixGenerator(), 0.25),
     }
     rates = {label: _mm2_per_second(call) for label, call in calls.items()}
