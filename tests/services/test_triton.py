@@ -5,13 +5,14 @@ import shutil
 import numpy as np
 import pytest
 
+from jobs import counts, in_small_blocks
 from polykaryon.errors import ModelError, UnavailableError
 from polykaryon.hosting.triton_server import triton_part
 from polykaryon.inference import embedded, triton
 from polykaryon.inference.repository import SHIPPED
 from polykaryon.rpc.channels import Peer
 from polykaryon.rpc.config import Config
-from servers import free_address, process, until
+from servers import connect, free_address, process, until, up
 
 
 def test_a_model_is_the_version_that_triton_really_serves(stack, drawing, tmp_path):
@@ -35,3 +36,16 @@ def test_a_model_is_the_version_that_triton_really_serves(stack, drawing, tmp_pa
             triton.load_model("nuclei", server)
     with pytest.raises(UnavailableError):
         served.run(batch)
+
+
+def test_up_takes_a_triton_that_is_already_running(stack, slide, embedded, environment, tmp_path):
+    tls, address = Config.load(stack.folder / "services.toml").tls, free_address()
+    part = triton_part(SHIPPED, address, tls, tmp_path, print)
+    plain = [option for option in part.command if "ssl" not in option]
+    with (
+        process(plain, tmp_path / "log", env=part.variables),
+        up(tmp_path / "site", stack.slides, environment, "--triton", address) as site,
+        connect(site.profile) as client,
+    ):
+        assert not (site.folder / "run" / "triton.pid").exists()
+        assert counts(client.wait(client.submit(in_small_blocks(slide)).id)) == embedded["counts"]
