@@ -3,7 +3,7 @@
 import pickle
 import uuid
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
 
 import cloudpickle
@@ -61,8 +61,9 @@ class ClusterScheduler:
             payload, run = cloudpickle.dumps(work), uuid.uuid4().hex
             keys = {f"block-{run}-{number}": box for number, box in enumerate(boxes)}
             ended: SimpleQueue[Future[None]] = SimpleQueue()
+            # Not as a keyword of `map`, which stores a large one under its name, for all clients alike.
             futures = client.map(
-                _do, [(*box.edges, box.mpp) for box in boxes], key=list(keys), payload=payload
+                partial(_do, payload), [(*box.edges, box.mpp) for box in boxes], key=list(keys)
             )
             for future in futures:
                 future.add_done_callback(ended.put)
@@ -89,10 +90,10 @@ def _raise_failure(future: Future[None]) -> None:
     error = future.exception()
     if isinstance(error, KilledWorker):
         raise CrashError("a worker died each time that it took one of the slide's blocks")
-    raise error
+    raise error if isinstance(error, PolykaryonError) else CrashError(f"Dask failed: {type(error).__name__}")
 
 
-def _do(edges: tuple[int, int, int, int, float], payload: bytes) -> None:
+def _do(payload: bytes, edges: tuple[int, int, int, int, float]) -> None:
     """Runs on a worker, and raises only our own errors, which any process can unpickle."""
     try:
         with reachable():
