@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from polykaryon.limits import BLOCK_SIDES_PX, COARSEST_MPP, FINEST_MPP, checked_address
+from polykaryon.limits import BLOCK_SIDES_PX
+from polykaryon_cli import options
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -29,7 +30,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             help=f"the folder to write in{default}",
         )
         sub.add_argument(
-            "--workers", type=_workers, metavar="N", help="blocks at work at once (default: one a core)"
+            "--workers",
+            type=options.workers,
+            metavar="N",
+            help="blocks at work at once (default: one a core)",
         )
         sub.add_argument("--debug", action="store_true", help="print the traceback of each failure")
         return sub
@@ -62,16 +66,19 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     for sub in score, segment:
         sub.add_argument(
-            "--mpp", type=_mpp, metavar="X", help="microns per pixel, for files that do not state their own"
+            "--mpp",
+            type=options.mpp,
+            metavar="X",
+            help="microns per pixel, for files that do not state their own",
         )
 
     command("demo", "draw a small slide and score it", output=Path("out/demo"))
     _add_services(commands)
-    parser.set_defaults(debug=False)
+    parser.set_defaults(debug=False, run=None)
     return parser.parse_args(argv)
 
 
-def _add_services(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def _add_services(commands: options.Commands) -> None:
     up = commands.add_parser(
         "up",
         help="start every service on this machine",
@@ -91,13 +98,16 @@ def _add_services(commands: "argparse._SubParsersAction[argparse.ArgumentParser]
     )
     up.add_argument(
         "--workers",
-        type=_workers,
+        type=options.workers,
         default=1,
         metavar="N",
         help="Dask worker processes, each with a thread for every core (default: 1)",
     )
     up.add_argument(
-        "--triton", type=_address, metavar="HOST:PORT", help="use this Triton's gRPC port, and start none"
+        "--triton",
+        type=options.address,
+        metavar="HOST:PORT",
+        help="use this Triton's gRPC port, and start none",
     )
     up.add_argument(
         "--triton-ca", type=Path, metavar="FILE", help="the authority of that Triton's certificate"
@@ -111,29 +121,5 @@ def _add_services(commands: "argparse._SubParsersAction[argparse.ArgumentParser]
     )
     serve.add_argument("--config", type=Path, metavar="FILE", help="the services' settings")
     serve.add_argument(
-        "--listen", type=_address, metavar="HOST:PORT", help="in place of the address in the settings"
+        "--listen", type=options.address, metavar="HOST:PORT", help="in place of the address in the settings"
     )
-
-
-def _address(text: str) -> str:
-    try:
-        return checked_address(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(error) from error
-
-
-def _mpp(text: str) -> float:
-    try:
-        if FINEST_MPP <= float(text) <= COARSEST_MPP:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(
-        f"{text!r} is not a number from {FINEST_MPP} to {COARSEST_MPP:g}, such as 0.25"
-    )
-
-
-def _workers(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)

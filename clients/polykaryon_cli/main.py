@@ -22,7 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.debug:
         logging.getLogger("polykaryon").setLevel(logging.DEBUG)
     try:
-        return 0 if getattr(commands, arguments.command)(arguments) else 1
+        run = arguments.run or getattr(commands, arguments.command)
+        return 0 if run(arguments) else 1
     except PolykaryonError as error:
         print(f"polykaryon: {printable(error)}", file=sys.stderr)
         return 1

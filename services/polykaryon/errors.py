@@ -31,6 +31,18 @@ class ConfigError(PolykaryonError):
     """A service's settings are wrong, or unsafe."""
 
 
+class TableError(PolykaryonError):
+    """A user's table is malformed or ambiguous."""
+
+
+class RecipeError(PolykaryonError):
+    """A training recipe, or the data that it names, cannot be used."""
+
+
+class CohortError(PolykaryonError):
+    """A cohort cannot be analysed as asked, or a cutoff does not fit it."""
+
+
 class RequestError(PolykaryonError):
     """A request is malformed."""
 

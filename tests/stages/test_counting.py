@@ -12,7 +12,7 @@ from polykaryon.slides import open_slide
 from polykaryon.stages.counting import Counting
 from polykaryon.stages.scoring import Scoring
 from polykaryon.store import catalog
-from polykaryon.store.documents import Quality
+from polykaryon.store.quality import Quality
 from polykaryon.store.rasters import create_raster
 from polykaryon.store.result import Result
 

@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
-from polykaryon.store.documents import Counts, Quality, Score
+from polykaryon.store.documents import Counts, Score
 from polykaryon.store.layers import Document, Mask, Picture, Table
+from polykaryon.store.quality import Quality
 
 TILE_UM = 256
 """The side of the tiles that the slide is planned, counted and drawn in."""

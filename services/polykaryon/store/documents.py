@@ -5,12 +5,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 
-class Quality(BaseModel, frozen=True):
-    tissue_mm2: float
-    ink_mm2: float
-    h_and_e: bool
-
-
 class Counts(BaseModel, frozen=True):
     """A multinucleated cell counts once. Both counts of them are of epithelial ones."""
 

@@ -2,7 +2,8 @@
 
 from scipy.special import betaincinv
 
-from polykaryon.store.documents import Counts, Index, Indices, Quality, Score
+from polykaryon.store.documents import Counts, Index, Indices, Score
+from polykaryon.store.quality import Quality
 
 MIN_CELLS = 1000
 """The least denominator of an index."""

@@ -11,7 +11,7 @@ from polykaryon.runtime.tile_grid import tile_rows
 from polykaryon.stages.tiling.stain import is_h_and_e, stain_counts
 from polykaryon.stages.tiling.tissue import MPP, REACH_UM, find_tissue
 from polykaryon.store.catalog import OVERVIEW, QUALITY, TILE_GRID, TILES, TISSUE
-from polykaryon.store.documents import Quality
+from polykaryon.store.quality import Quality
 
 PIXEL_COUNTS = Table("pixel_counts", pa.schema([("kind", pa.string()), ("pixels", pa.int64())]))
 _OVERVIEW_MPP = 8
