@@ -6,6 +6,10 @@ MAX_SLIDE_SIDE_MM = 200
 MAX_IMAGE_MEGAPIXELS = 100
 """Of a plain image, which is held in memory whole."""
 BLOCK_SIDES_PX = range(256, 4097, 256)
+FIELD_MM2 = 0.237
+"""The default high-power field: 0.55 mm across, as a 40× objective gives with a field number of 22."""
+SMALLEST_FIELD_MM2 = 0.05
+LARGEST_FIELD_MM2 = 1.0
 
 
 def checked_address(text: str) -> str:

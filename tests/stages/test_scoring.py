@@ -1,8 +1,8 @@
 import pytest
 from scipy.stats import binom
 
-from polykaryon.stages.scoring.indices import index, score
 from polykaryon.store.documents import Counts
+from polykaryon.store.indices import index, score
 from polykaryon.store.quality import Quality
 
 H_AND_E = Quality(tissue_mm2=98.2, ink_mm2=0, h_and_e=True)

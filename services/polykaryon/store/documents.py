@@ -4,6 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from polykaryon.store.quality import Flag
+
+IndexName = Literal["muni1", "muni2", "muni3", "muni4", "hotspot"]
+"""What a cutoff can be fitted to."""
+
 
 class Counts(BaseModel, frozen=True):
     """A multinucleated cell counts once. Both counts of them are of epithelial ones."""
@@ -33,9 +38,37 @@ class Indices(BaseModel, frozen=True):
     muni4: Index | None = None
 
 
+class Hotspot(BaseModel, frozen=True):
+    """The most epithelial multinucleated cells in ten adjoining high-power fields."""
+
+    count: int
+    field_mm2: float
+
+
+class Risk(BaseModel, frozen=True):
+    """Which side of a cutoff an index lies on."""
+
+    index: IndexName
+    cutoff: float
+    group: Literal["high", "low"] | None = None
+    borderline: bool | None = None
+    """Whether the index's interval spans the cutoff."""
+    reason: str | None = None
+    """Why the group is withheld."""
+
+
 class Score(BaseModel, frozen=True):
     status: Literal["scored", "insufficient", "failed"]
     reason: str | None = None
     tissue_mm2: float | None = None
     counts: Counts | None = None
     muni: Indices = Indices()
+    hotspot: Hotspot | None = None
+    risk: Risk | None = None
+    """None unless a cutoff was given."""
+    h_and_e: bool | None = None
+    flags: tuple[Flag, ...] = ()
+    excluded_mm2: float | None = None
+    ink_mm2: float | None = None
+    method: str | None = None
+    """A fingerprint of the weights, thresholds and rules. Only scores that share it can be compared."""

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from polykaryon.plugin import SlideContext, Stage
-from polykaryon.stages.scoring.indices import score
 from polykaryon.store.catalog import HEATMAP, QUALITY, SCORE, TILE_COUNTS
 from polykaryon.store.documents import Counts
+from polykaryon.store.indices import score
 
 MIN_TILE_CELLS = 50
 """A tile with fewer epithelial cells has no value in the heatmap."""
