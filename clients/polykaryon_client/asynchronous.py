@@ -132,6 +132,13 @@ class AsyncClient:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
+    async def method(self, patience_s: float | None = None) -> api.GetMethodResponse:
+        """Return the method by which a job would be scored now."""
+        reply: api.GetMethodResponse = await self._call(
+            self._stub.GetMethod, api.GetMethodRequest(), patience_s
+        )
+        return reply
+
     async def audit(self, job_id: str = "") -> AsyncGenerator[api.AuditRecord, None]:
         """Yield who did what, newest first, for one job or for all."""
         async for page in self._pages(

@@ -81,6 +81,7 @@ class Client:
     cancel = _blocking(AsyncClient.cancel)
     delete = _blocking(AsyncClient.delete)
     download = _blocking(AsyncClient.download)
+    method = _blocking(AsyncClient.method)
     audit = _iterating(AsyncClient.audit)
     close = _blocking(AsyncClient.close)
 

@@ -140,6 +140,8 @@ class Order(_message.Message):
     MPP_FIELD_NUMBER: _builtins.int
     KEEP_TILES_FIELD_NUMBER: _builtins.int
     BLOCK_PX_FIELD_NUMBER: _builtins.int
+    CUTOFF_FIELD_NUMBER: _builtins.int
+    FIELD_MM2_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """An absolute path as the services see it, in one of the allowed folders."""
     upload_id: _builtins.str
@@ -152,9 +154,19 @@ class Order(_message.Message):
     """Also store the tissue's pixels."""
     block_px: _builtins.int
     """The side of a block in pixels, a multiple of 256 up to 4096. Each stage chooses if it is unset."""
+    field_mm2: _builtins.float
+    """The area of each of the hotspot's ten fields, from 0.05 to 1. If it is unset, that of a hotspot
+    cutoff, or else 0.237.
+    """
     @_builtins.property
     def identifiers(self) -> Global___Identifiers:
         """The caller's own names for the slide."""
+
+    @_builtins.property
+    def cutoff(self) -> _results_pb2.Cutoff:
+        """Gives the result a risk group, in place of the site's own cutoff. If it was fitted for another
+        method, the job fails before any work.
+        """
 
     def __init__(
         self,
@@ -166,19 +178,25 @@ class Order(_message.Message):
         mpp: _builtins.float | None = ...,
         keep_tiles: _builtins.bool = ...,
         block_px: _builtins.int | None = ...,
+        cutoff: _results_pb2.Cutoff | None = ...,
+        field_mm2: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_block_px", b"_block_px", "_mpp", b"_mpp", "block_px", b"block_px", "identifiers", b"identifiers", "mpp", b"mpp", "path", b"path", "slide", b"slide", "upload_id", b"upload_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_block_px", b"_block_px", "_field_mm2", b"_field_mm2", "_mpp", b"_mpp", "block_px", b"block_px", "cutoff", b"cutoff", "field_mm2", b"field_mm2", "identifiers", b"identifiers", "mpp", b"mpp", "path", b"path", "slide", b"slide", "upload_id", b"upload_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_block_px", b"_block_px", "_mpp", b"_mpp", "block_px", b"block_px", "identifiers", b"identifiers", "keep_tiles", b"keep_tiles", "mpp", b"mpp", "path", b"path", "priority", b"priority", "slide", b"slide", "upload_id", b"upload_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_block_px", b"_block_px", "_field_mm2", b"_field_mm2", "_mpp", b"_mpp", "block_px", b"block_px", "cutoff", b"cutoff", "field_mm2", b"field_mm2", "identifiers", b"identifiers", "keep_tiles", b"keep_tiles", "mpp", b"mpp", "path", b"path", "priority", b"priority", "slide", b"slide", "upload_id", b"upload_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__block_px: _TypeAlias = _typing.Literal["block_px"]  # noqa: Y015
     _WhichOneofArgType__block_px: _TypeAlias = _typing.Literal["_block_px", b"_block_px"]  # noqa: Y015
+    _WhichOneofReturnType__field_mm2: _TypeAlias = _typing.Literal["field_mm2"]  # noqa: Y015
+    _WhichOneofArgType__field_mm2: _TypeAlias = _typing.Literal["_field_mm2", b"_field_mm2"]  # noqa: Y015
     _WhichOneofReturnType__mpp: _TypeAlias = _typing.Literal["mpp"]  # noqa: Y015
     _WhichOneofArgType__mpp: _TypeAlias = _typing.Literal["_mpp", b"_mpp"]  # noqa: Y015
     _WhichOneofReturnType_slide: _TypeAlias = _typing.Literal["path", "upload_id"]  # noqa: Y015
     _WhichOneofArgType_slide: _TypeAlias = _typing.Literal["slide", b"slide"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__block_px) -> _WhichOneofReturnType__block_px | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__field_mm2) -> _WhichOneofReturnType__field_mm2 | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mpp) -> _WhichOneofReturnType__mpp | None: ...
     @_typing.overload
@@ -784,6 +802,77 @@ class Upload(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Upload: _TypeAlias = Upload  # noqa: Y015
+
+@_typing.final
+class GetMethodRequest(_message.Message):
+    """Asks for the method."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMethodRequest: _TypeAlias = GetMethodRequest  # noqa: Y015
+
+@_typing.final
+class GetMethodResponse(_message.Message):
+    """The method of the stages and models that are running."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class StagesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    METHOD_FIELD_NUMBER: _builtins.int
+    STAGES_FIELD_NUMBER: _builtins.int
+    CUTOFF_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
+    """As in `Result.method`."""
+    @_builtins.property
+    def stages(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Each stage's method, as in a run record, including those of plugins."""
+
+    @_builtins.property
+    def cutoff(self) -> _results_pb2.Cutoff:
+        """The site's own cutoff, if it has one."""
+
+    def __init__(
+        self,
+        *,
+        method: _builtins.str = ...,
+        stages: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        cutoff: _results_pb2.Cutoff | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cutoff", b"cutoff"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cutoff", b"cutoff", "method", b"method", "stages", b"stages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMethodResponse: _TypeAlias = GetMethodResponse  # noqa: Y015
 
 @_typing.final
 class ListAuditRecordsRequest(_message.Message):

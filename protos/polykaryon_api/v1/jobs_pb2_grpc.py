@@ -91,6 +91,11 @@ class JobServiceStub:
                 request_serializer=polykaryon__api_dot_v1_dot_jobs__pb2.WriteUploadRequest.SerializeToString,
                 response_deserializer=polykaryon__api_dot_v1_dot_jobs__pb2.WriteUploadResponse.FromString,
                 _registered_method=True)
+        self.GetMethod = channel.unary_unary(
+                '/polykaryon_api.v1.JobService/GetMethod',
+                request_serializer=polykaryon__api_dot_v1_dot_jobs__pb2.GetMethodRequest.SerializeToString,
+                response_deserializer=polykaryon__api_dot_v1_dot_jobs__pb2.GetMethodResponse.FromString,
+                _registered_method=True)
         self.ListAuditRecords = channel.unary_unary(
                 '/polykaryon_api.v1.JobService/ListAuditRecords',
                 request_serializer=polykaryon__api_dot_v1_dot_jobs__pb2.ListAuditRecordsRequest.SerializeToString,
@@ -189,6 +194,13 @@ class JobServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetMethod(self, request, context):
+        """Says by which method a job would be scored now. Role: read.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListAuditRecords(self, request, context):
         """Lists who did what, newest first. Role: admin.
         """
@@ -248,6 +260,11 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.WriteUpload,
                     request_deserializer=polykaryon__api_dot_v1_dot_jobs__pb2.WriteUploadRequest.FromString,
                     response_serializer=polykaryon__api_dot_v1_dot_jobs__pb2.WriteUploadResponse.SerializeToString,
+            ),
+            'GetMethod': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMethod,
+                    request_deserializer=polykaryon__api_dot_v1_dot_jobs__pb2.GetMethodRequest.FromString,
+                    response_serializer=polykaryon__api_dot_v1_dot_jobs__pb2.GetMethodResponse.SerializeToString,
             ),
             'ListAuditRecords': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAuditRecords,
@@ -532,6 +549,33 @@ class JobService:
             '/polykaryon_api.v1.JobService/WriteUpload',
             polykaryon__api_dot_v1_dot_jobs__pb2.WriteUploadRequest.SerializeToString,
             polykaryon__api_dot_v1_dot_jobs__pb2.WriteUploadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMethod(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/polykaryon_api.v1.JobService/GetMethod',
+            polykaryon__api_dot_v1_dot_jobs__pb2.GetMethodRequest.SerializeToString,
+            polykaryon__api_dot_v1_dot_jobs__pb2.GetMethodResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -78,6 +78,8 @@ class JobServiceStub:
     FAILED_PRECONDITION: the offset is not where the upload ends. INVALID_ARGUMENT: the bytes do
     not have the stated size or SHA-256; the upload is then empty again.
     """
+    GetMethod: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.GetMethodRequest, _jobs_pb2.GetMethodResponse]
+    """Says by which method a job would be scored now. Role: read."""
     ListAuditRecords: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ListAuditRecordsRequest, _jobs_pb2.ListAuditRecordsResponse]
     """Lists who did what, newest first. Role: admin."""
 
@@ -131,6 +133,8 @@ class JobServiceAsyncStub(JobServiceStub):
     FAILED_PRECONDITION: the offset is not where the upload ends. INVALID_ARGUMENT: the bytes do
     not have the stated size or SHA-256; the upload is then empty again.
     """
+    GetMethod: _aio.UnaryUnaryMultiCallable[_jobs_pb2.GetMethodRequest, _jobs_pb2.GetMethodResponse]  # type: ignore[assignment]
+    """Says by which method a job would be scored now. Role: read."""
     ListAuditRecords: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ListAuditRecordsRequest, _jobs_pb2.ListAuditRecordsResponse]  # type: ignore[assignment]
     """Lists who did what, newest first. Role: admin."""
 
@@ -241,6 +245,14 @@ class JobServiceServicer(metaclass=_abc_1.ABCMeta):
         FAILED_PRECONDITION: the offset is not where the upload ends. INVALID_ARGUMENT: the bytes do
         not have the stated size or SHA-256; the upload is then empty again.
         """
+
+    @_abc_1.abstractmethod
+    def GetMethod(
+        self,
+        request: _jobs_pb2.GetMethodRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.GetMethodResponse, _abc.Awaitable[_jobs_pb2.GetMethodResponse]]:
+        """Says by which method a job would be scored now. Role: read."""
 
     @_abc_1.abstractmethod
     def ListAuditRecords(

@@ -19,6 +19,66 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _QualityFlag:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _QualityFlagEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_QualityFlag.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    QUALITY_FLAG_UNSPECIFIED: _QualityFlag.ValueType  # 0
+    """Never sent."""
+    QUALITY_FLAG_BLUR: _QualityFlag.ValueType  # 1
+    """Tissue is out of focus."""
+    QUALITY_FLAG_FAINT_STAIN: _QualityFlag.ValueType  # 2
+    """Tissue is too pale."""
+    QUALITY_FLAG_FOREIGN_STAIN: _QualityFlag.ValueType  # 3
+    """Tissue has a stain other than H&E."""
+    QUALITY_FLAG_INK: _QualityFlag.ValueType  # 4
+    """There are pen marks."""
+
+class QualityFlag(_QualityFlag, metaclass=_QualityFlagEnumTypeWrapper):
+    """A fault of a slide."""
+
+QUALITY_FLAG_UNSPECIFIED: QualityFlag.ValueType  # 0
+"""Never sent."""
+QUALITY_FLAG_BLUR: QualityFlag.ValueType  # 1
+"""Tissue is out of focus."""
+QUALITY_FLAG_FAINT_STAIN: QualityFlag.ValueType  # 2
+"""Tissue is too pale."""
+QUALITY_FLAG_FOREIGN_STAIN: QualityFlag.ValueType  # 3
+"""Tissue has a stain other than H&E."""
+QUALITY_FLAG_INK: QualityFlag.ValueType  # 4
+"""There are pen marks."""
+Global___QualityFlag: _TypeAlias = QualityFlag  # noqa: Y015
+
+class _RiskGroup:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RiskGroupEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RiskGroup.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    RISK_GROUP_UNSPECIFIED: _RiskGroup.ValueType  # 0
+    """No cutoff was given."""
+    RISK_GROUP_LOW: _RiskGroup.ValueType  # 1
+    """At or below the cutoff."""
+    RISK_GROUP_HIGH: _RiskGroup.ValueType  # 2
+    """Above the cutoff."""
+    RISK_GROUP_WITHHELD: _RiskGroup.ValueType  # 3
+    """Unknown, and `reason` says why."""
+
+class RiskGroup(_RiskGroup, metaclass=_RiskGroupEnumTypeWrapper):
+    """A risk group needs 10,000 cells in the index's denominator."""
+
+RISK_GROUP_UNSPECIFIED: RiskGroup.ValueType  # 0
+"""No cutoff was given."""
+RISK_GROUP_LOW: RiskGroup.ValueType  # 1
+"""At or below the cutoff."""
+RISK_GROUP_HIGH: RiskGroup.ValueType  # 2
+"""Above the cutoff."""
+RISK_GROUP_WITHHELD: RiskGroup.ValueType  # 3
+"""Unknown, and `reason` says why."""
+Global___RiskGroup: _TypeAlias = RiskGroup  # noqa: Y015
+
 class _ResultStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -30,7 +90,9 @@ class _ResultStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ResultSt
     RESULT_STATUS_SCORED: _ResultStatus.ValueType  # 1
     """It has each index whose denominator is 1,000 or more."""
     RESULT_STATUS_INSUFFICIENT: _ResultStatus.ValueType  # 2
-    """It has counts and no index: no tissue, not H&E, or under 1,000 epithelial cells."""
+    """It has counts and no index: no tissue, not H&E, over three quarters of the tissue excluded,
+    or under 1,000 epithelial cells.
+    """
 
 class ResultStatus(_ResultStatus, metaclass=_ResultStatusEnumTypeWrapper):
     """Whether a slide can have indices."""
@@ -40,7 +102,9 @@ RESULT_STATUS_UNSPECIFIED: ResultStatus.ValueType  # 0
 RESULT_STATUS_SCORED: ResultStatus.ValueType  # 1
 """It has each index whose denominator is 1,000 or more."""
 RESULT_STATUS_INSUFFICIENT: ResultStatus.ValueType  # 2
-"""It has counts and no index: no tissue, not H&E, or under 1,000 epithelial cells."""
+"""It has counts and no index: no tissue, not H&E, over three quarters of the tissue excluded,
+or under 1,000 epithelial cells.
+"""
 Global___ResultStatus: _TypeAlias = ResultStatus  # noqa: Y015
 
 @_typing.final
@@ -98,12 +162,27 @@ class Result(_message.Message):
     MUNI_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    HOTSPOT_FIELD_NUMBER: _builtins.int
+    RISK_FIELD_NUMBER: _builtins.int
+    FLAGS_FIELD_NUMBER: _builtins.int
+    EXCLUDED_MM2_FIELD_NUMBER: _builtins.int
+    INK_MM2_FIELD_NUMBER: _builtins.int
+    H_AND_E_FIELD_NUMBER: _builtins.int
     status: Global___ResultStatus.ValueType
     """Whether it has indices."""
     reason: _builtins.str
     """Why it has none."""
     tissue_mm2: _builtins.float
     """The area of tissue, without ink or glass."""
+    method: _builtins.str
+    """A fingerprint of the weights, thresholds and rules. Only results that share it can be compared."""
+    excluded_mm2: _builtins.float
+    """The part of `tissue_mm2` whose cells are in no count. Unset if it was not measured."""
+    ink_mm2: _builtins.float
+    """The area under ink, which is not part of `tissue_mm2`."""
+    h_and_e: _builtins.bool
+    """Whether the stain looks like H&E."""
     @_builtins.property
     def counts(self) -> Global___Counts:
         """The cells that were found."""
@@ -120,6 +199,18 @@ class Result(_message.Message):
     def models(self) -> _containers.MessageMap[_builtins.str, Global___ModelVersion]:
         """The models that served it, by name."""
 
+    @_builtins.property
+    def hotspot(self) -> Global___Hotspot:
+        """Unset if the slide cannot be judged."""
+
+    @_builtins.property
+    def risk(self) -> Global___Risk:
+        """Unset unless the order or the site has a cutoff."""
+
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[Global___QualityFlag.ValueType]:
+        """The faults that were found."""
+
     def __init__(
         self,
         *,
@@ -130,14 +221,138 @@ class Result(_message.Message):
         muni: Global___Indices | None = ...,
         metrics: _abc.Mapping[_builtins.str, Global___Metric] | None = ...,
         models: _abc.Mapping[_builtins.str, Global___ModelVersion] | None = ...,
+        method: _builtins.str = ...,
+        hotspot: Global___Hotspot | None = ...,
+        risk: Global___Risk | None = ...,
+        flags: _abc.Iterable[Global___QualityFlag.ValueType] | None = ...,
+        excluded_mm2: _builtins.float | None = ...,
+        ink_mm2: _builtins.float | None = ...,
+        h_and_e: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "muni", b"muni"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_excluded_mm2", b"_excluded_mm2", "_h_and_e", b"_h_and_e", "_ink_mm2", b"_ink_mm2", "counts", b"counts", "excluded_mm2", b"excluded_mm2", "h_and_e", b"h_and_e", "hotspot", b"hotspot", "ink_mm2", b"ink_mm2", "muni", b"muni", "risk", b"risk"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "metrics", b"metrics", "models", b"models", "muni", b"muni", "reason", b"reason", "status", b"status", "tissue_mm2", b"tissue_mm2"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_excluded_mm2", b"_excluded_mm2", "_h_and_e", b"_h_and_e", "_ink_mm2", b"_ink_mm2", "counts", b"counts", "excluded_mm2", b"excluded_mm2", "flags", b"flags", "h_and_e", b"h_and_e", "hotspot", b"hotspot", "ink_mm2", b"ink_mm2", "method", b"method", "metrics", b"metrics", "models", b"models", "muni", b"muni", "reason", b"reason", "risk", b"risk", "status", b"status", "tissue_mm2", b"tissue_mm2"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__excluded_mm2: _TypeAlias = _typing.Literal["excluded_mm2"]  # noqa: Y015
+    _WhichOneofArgType__excluded_mm2: _TypeAlias = _typing.Literal["_excluded_mm2", b"_excluded_mm2"]  # noqa: Y015
+    _WhichOneofReturnType__h_and_e: _TypeAlias = _typing.Literal["h_and_e"]  # noqa: Y015
+    _WhichOneofArgType__h_and_e: _TypeAlias = _typing.Literal["_h_and_e", b"_h_and_e"]  # noqa: Y015
+    _WhichOneofReturnType__ink_mm2: _TypeAlias = _typing.Literal["ink_mm2"]  # noqa: Y015
+    _WhichOneofArgType__ink_mm2: _TypeAlias = _typing.Literal["_ink_mm2", b"_ink_mm2"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__excluded_mm2) -> _WhichOneofReturnType__excluded_mm2 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__h_and_e) -> _WhichOneofReturnType__h_and_e | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ink_mm2) -> _WhichOneofReturnType__ink_mm2 | None: ...
+
+Global___Result: _TypeAlias = Result  # noqa: Y015
+
+@_typing.final
+class Hotspot(_message.Message):
+    """The most epithelial multinucleated cells in ten adjoining high-power fields."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    FIELD_MM2_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """The cells."""
+    field_mm2: _builtins.float
+    """The area of one field."""
+    def __init__(
+        self,
+        *,
+        count: _builtins.int = ...,
+        field_mm2: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "field_mm2", b"field_mm2"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Result: _TypeAlias = Result  # noqa: Y015
+Global___Hotspot: _TypeAlias = Hotspot  # noqa: Y015
+
+@_typing.final
+class Cutoff(_message.Message):
+    """What is needed of a cutoff file to apply it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    FIELD_MM2_FIELD_NUMBER: _builtins.int
+    index: _builtins.str
+    """`muni1` to `muni4`, or `hotspot`."""
+    value: _builtins.float
+    """The risk is high above this."""
+    method: _builtins.str
+    """The method that it was fitted for, as in `Result.method`."""
+    kind: _builtins.str
+    """`automatic`, which is the default, or `reviewed`."""
+    field_mm2: _builtins.float
+    """The area of one field, in a hotspot cutoff."""
+    def __init__(
+        self,
+        *,
+        index: _builtins.str = ...,
+        value: _builtins.float = ...,
+        method: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        field_mm2: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_field_mm2", b"_field_mm2", "field_mm2", b"field_mm2"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_field_mm2", b"_field_mm2", "field_mm2", b"field_mm2", "index", b"index", "kind", b"kind", "method", b"method", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__field_mm2: _TypeAlias = _typing.Literal["field_mm2"]  # noqa: Y015
+    _WhichOneofArgType__field_mm2: _TypeAlias = _typing.Literal["_field_mm2", b"_field_mm2"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__field_mm2) -> _WhichOneofReturnType__field_mm2 | None: ...
+
+Global___Cutoff: _TypeAlias = Cutoff  # noqa: Y015
+
+@_typing.final
+class Risk(_message.Message):
+    """Which side of a cutoff an index lies on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    CUTOFF_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    BORDERLINE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    index: _builtins.str
+    """As in `Cutoff`."""
+    cutoff: _builtins.float
+    """The cutoff's value."""
+    group: Global___RiskGroup.ValueType
+    """The side."""
+    borderline: _builtins.bool
+    """Whether the index's interval spans the cutoff. Unset if the group is withheld."""
+    reason: _builtins.str
+    """Why the group is withheld."""
+    def __init__(
+        self,
+        *,
+        index: _builtins.str = ...,
+        cutoff: _builtins.float = ...,
+        group: Global___RiskGroup.ValueType = ...,
+        borderline: _builtins.bool | None = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_borderline", b"_borderline", "borderline", b"borderline"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_borderline", b"_borderline", "borderline", b"borderline", "cutoff", b"cutoff", "group", b"group", "index", b"index", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__borderline: _TypeAlias = _typing.Literal["borderline"]  # noqa: Y015
+    _WhichOneofArgType__borderline: _TypeAlias = _typing.Literal["_borderline", b"_borderline"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__borderline) -> _WhichOneofReturnType__borderline | None: ...
+
+Global___Risk: _TypeAlias = Risk  # noqa: Y015
 
 @_typing.final
 class Counts(_message.Message):

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
+from polykaryon_api.v1 import results_pb2 as _results_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -74,10 +75,14 @@ class DescribeResponse(_message.Message):
     WRITES_FIELD_NUMBER: _builtins.int
     EFFORT_FIELD_NUMBER: _builtins.int
     MODEL_MPPS_FIELD_NUMBER: _builtins.int
+    OWN_METHOD_FIELD_NUMBER: _builtins.int
+    CUTOFF_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The stage's name."""
     effort: _builtins.float
     """Its rough share of a slide's time, in percent."""
+    own_method: _builtins.str
+    """A fingerprint of its revision, its models and those settings that are part of the method."""
     @_builtins.property
     def reads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The layers that must be written before it runs."""
@@ -90,6 +95,10 @@ class DescribeResponse(_message.Message):
     def model_mpps(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The microns per pixel that each of its models reads."""
 
+    @_builtins.property
+    def cutoff(self) -> _results_pb2.Cutoff:
+        """The cutoff that it would apply, if any."""
+
     def __init__(
         self,
         *,
@@ -98,10 +107,12 @@ class DescribeResponse(_message.Message):
         writes: _abc.Iterable[_builtins.str] | None = ...,
         effort: _builtins.float = ...,
         model_mpps: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        own_method: _builtins.str = ...,
+        cutoff: _results_pb2.Cutoff | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cutoff", b"cutoff"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["effort", b"effort", "model_mpps", b"model_mpps", "name", b"name", "reads", b"reads", "writes", b"writes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cutoff", b"cutoff", "effort", b"effort", "model_mpps", b"model_mpps", "name", b"name", "own_method", b"own_method", "reads", b"reads", "writes", b"writes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

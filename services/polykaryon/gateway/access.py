@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 
 _NEEDS: dict[str, Role] = {
     **dict.fromkeys(("SubmitJob", "CancelJob", "StartUpload", "WriteUpload"), "submit"),
-    **dict.fromkeys(("GetJob", "ListJobs", "WatchJob", "ListResultFiles", "ReadResultFile"), "read"),
+    **dict.fromkeys(
+        ("GetJob", "ListJobs", "WatchJob", "ListResultFiles", "ReadResultFile", "GetMethod"), "read"
+    ),
 }
 """Any other method needs admin."""
 _ANYONE = Caller(name="anonymous", roles=["admin"])

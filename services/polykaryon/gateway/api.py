@@ -20,9 +20,11 @@ from polykaryon.gateway import checks
 from polykaryon.gateway.access import Access, current
 from polykaryon.gateway.janitor import Janitor
 from polykaryon.gateway.jobs import Jobs
+from polykaryon.gateway.scorer import Scorer
 from polykaryon.gateway.uploads import Uploads
 from polykaryon.rpc.config import Config
 from polykaryon.rpc.server import MAX_CALLS
+from polykaryon.runtime.messages import cutoff_message
 from polykaryon.slides.roots import confine
 from polykaryon.store.folders import Folder, folder_at, reachable
 from polykaryon.store.result import is_inside
@@ -44,11 +46,12 @@ class JobService(JobServiceServicer):
         uploads: Uploads,
         access: Access,
         janitor: Janitor,
+        scorer: Scorer,
         stopping: threading.Event,
     ) -> None:
         self._jobs, self._uploads, self._access, self._janitor = jobs, uploads, access, janitor
         self._roots, self._results, self._stopping = config.slide_roots, folder_at(config.results), stopping
-        self._streams = threading.Semaphore(_MAX_STREAMS)
+        self._scorer, self._streams = scorer, threading.Semaphore(_MAX_STREAMS)
 
     def SubmitJob(self, request: api.SubmitJobRequest, context: Context) -> api.SubmitJobResponse:
         checks.submission(request)
@@ -138,6 +141,12 @@ class JobService(JobServiceServicer):
                 current.get().caller.name, first.upload_id, chain([first], request_iterator)
             )
         return api.WriteUploadResponse(upload=upload)
+
+    def GetMethod(self, request: api.GetMethodRequest, context: Context) -> api.GetMethodResponse:
+        pipeline = self._scorer.pipeline(api.Order())
+        return api.GetMethodResponse(
+            method=pipeline.method or "", stages=pipeline.methods, cutoff=cutoff_message(pipeline.cutoff)
+        )
 
     def ListAuditRecords(
         self, request: api.ListAuditRecordsRequest, context: Context

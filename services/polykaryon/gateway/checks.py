@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import ValidationError
+
 from polykaryon.errors import RequestError
-from polykaryon.limits import BLOCK_SIDES_PX, COARSEST_MPP, FINEST_MPP
-from polykaryon_api.v1.jobs_pb2 import Identifiers, SubmitJobRequest
+from polykaryon.limits import BLOCK_SIDES_PX, COARSEST_MPP, FINEST_MPP, LARGEST_FIELD_MM2, SMALLEST_FIELD_MM2
+from polykaryon.runtime.messages import cutoff_in
+from polykaryon.store.versioned import first_fault
+from polykaryon_api.v1.jobs_pb2 import Identifiers, Order, SubmitJobRequest
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -35,8 +39,20 @@ def submission(request: SubmitJobRequest) -> None:
         raise RequestError(
             f"order.block_px must be a multiple of {BLOCK_SIDES_PX.step} up to {BLOCK_SIDES_PX[-1]}"
         )
+    if order.HasField("field_mm2") and not SMALLEST_FIELD_MM2 <= order.field_mm2 <= LARGEST_FIELD_MM2:
+        raise RequestError(f"order.field_mm2 must be from {SMALLEST_FIELD_MM2} to {LARGEST_FIELD_MM2:g}")
+    _cutoff(order)
     # A newer caller's extra fields would otherwise be stored at any size, and silently not acted on.
     order.DiscardUnknownFields()
+
+
+def _cutoff(order: Order) -> None:
+    text("order.cutoff.method", order.cutoff.method)
+    try:
+        if cutoff := cutoff_in(order):
+            cutoff.require(cutoff.method, order.field_mm2 or None)
+    except ValidationError as error:
+        raise RequestError(f"order.cutoff: {first_fault(error)}") from error
 
 
 def identifiers(given: Identifiers) -> None:

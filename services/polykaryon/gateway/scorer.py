@@ -4,21 +4,26 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.json_format import ParseDict
-
-from polykaryon.errors import ConfigError, PluginError, ResolutionError, SlideError, UnavailableError
+from polykaryon.errors import (
+    CohortError,
+    ConfigError,
+    PluginError,
+    ResolutionError,
+    SlideError,
+    UnavailableError,
+)
 from polykaryon.gateway.uploads import Uploads
 from polykaryon.reports.picture import draw_picture
 from polykaryon.rpc.config import Config
+from polykaryon.runtime.messages import cutoff_in, result_message
 from polykaryon.runtime.pipeline import Pipeline, Progress
 from polykaryon.runtime.remote import RemoteStage
 from polykaryon.slides import Slide, open_slide
-from polykaryon.store.catalog import SCORE
 from polykaryon.store.folders import folder_at, reachable
 from polykaryon.store.result import Result
 from polykaryon_api import PICTURE_FILE, RESULT_FOLDER
 from polykaryon_api.v1 import results_pb2
-from polykaryon_api.v1.jobs_pb2 import Job
+from polykaryon_api.v1.jobs_pb2 import Job, Order
 
 _OF_SEVERAL_FILES = (".mrxs", ".vms", ".vmu", ".dcm")
 
@@ -34,16 +39,8 @@ class Scorer:
 
     def score(self, job: Job, progress: Progress, started: Callable[[Any], None]) -> results_pb2.Result:
         """Carry on from wherever an earlier try stopped. Raises what a stage raises."""
-        order, name = job.order, f"{job.id}/{RESULT_FOLDER}"
-        settings = {"keep_tiles": order.keep_tiles} | ({"block_px": order.block_px} if order.block_px else {})
-        stages = {
-            stage: RemoteStage(stage, channel, settings, name, started)
-            for stage, channel in self._channels.items()
-        }
-        try:
-            pipeline = Pipeline(stages)
-        except PluginError as error:
-            raise UnavailableError(error) from error
+        name = f"{job.id}/{RESULT_FOLDER}"
+        pipeline = self.pipeline(job.order, name, started)
         results = folder_at(self._config.results)
         result = Result(results / name)
         with self._open(job) as slide, reachable():
@@ -52,7 +49,29 @@ class Scorer:
             # Each stage opened the file anew, and would not see that it was replaced in between.
             slide.require_unchanged()
             results.write(f"{job.id}/{PICTURE_FILE}", draw_picture(slide, result))
-            return _message(result)
+            return result_message(result)
+
+    def pipeline(
+        self, order: Order, result: str = "", started: Callable[[Any], None] = lambda _: None
+    ) -> Pipeline:
+        """Raises CohortError if the order's cutoff does not fit, or UnavailableError for a site's fault."""
+        settings: dict[str, Any] = {"keep_tiles": order.keep_tiles}
+        settings |= {name: value for name in ("block_px", "field_mm2") if (value := getattr(order, name))}
+        if cutoff := cutoff_in(order):
+            settings["cutoff"] = cutoff.model_dump()
+        stages = {
+            stage: RemoteStage(stage, channel, settings, result, started)
+            for stage, channel in self._channels.items()
+        }
+        try:
+            pipeline = Pipeline(stages)
+        except (PluginError, CohortError) as error:
+            if cutoff and isinstance(error, CohortError):
+                raise
+            raise UnavailableError(error) from error
+        if pipeline.cutoff:
+            pipeline.cutoff.require(pipeline.method, order.field_mm2 or None)
+        return pipeline
 
     def _open(self, job: Job) -> Slide:
         order = job.order
@@ -69,17 +88,3 @@ class Scorer:
                     "it is not whole; a slide of several files must be in a folder that the gateway shares"
                 ) from error
             raise
-
-
-def _message(result: Result) -> results_pb2.Result:
-    score = result.document(SCORE)
-    models = {
-        name: dict(model) for stage in result.record().stages.values() for name, model in stage.models.items()
-    }
-    metrics = {name: {"value": value} for name, value in result.metrics().items()}
-    fields = score.model_dump() | {
-        "status": f"RESULT_STATUS_{score.status.upper()}",
-        "models": models,
-        "metrics": metrics,
-    }
-    return ParseDict(fields, results_pb2.Result())

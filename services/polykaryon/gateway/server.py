@@ -27,14 +27,15 @@ def serve(config: Config, listen: str, stopping: threading.Event) -> None:
     access, jobs = Access(config, listen, database), Jobs(database, settings.max_queued)
     uploads = Uploads(config.uploads, settings.max_upload_gb)
     janitor = Janitor(jobs, uploads, folder_at(config.results))
+    scorer = Scorer(config, uploads)
     server = Server(config, "polykaryon_api.v1.JobService", access.guard)
     add_JobServiceServicer_to_server(
-        JobService(config, jobs, uploads, access, janitor, stopping), server.grpc
+        JobService(config, jobs, uploads, access, janitor, scorer, stopping), server.grpc
     )
     server.listen(listen, None)
     if settings.certificate_listen:
         server.listen(settings.certificate_listen, settings.callers_ca)
-    dispatcher = Dispatcher(database, Scorer(config, uploads), stopping)
+    dispatcher = Dispatcher(database, scorer, stopping)
     while True:
         try:
             database.migrate()

@@ -82,6 +82,8 @@ class Config(_Table):
     slide_roots: list[Folder] = []
     results: Location = "results"
     uploads: Folder = Field(default=Path("uploads"))
+    models: Folder | None = None
+    cutoff: Folder | None = None
     scheduler: Address | None = None
     tls: Tls | None = None
     triton: Triton | None = None

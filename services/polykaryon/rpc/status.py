@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 _CODES: dict[type[errors.PolykaryonError], StatusCode] = {
     errors.RequestError: StatusCode.INVALID_ARGUMENT,
     errors.SlideError: StatusCode.INVALID_ARGUMENT,
+    errors.CohortError: StatusCode.INVALID_ARGUMENT,
     errors.NotFoundError: StatusCode.NOT_FOUND,
     errors.IdentityError: StatusCode.UNAUTHENTICATED,
     errors.AccessError: StatusCode.PERMISSION_DENIED,

@@ -11,6 +11,9 @@ from polykaryon.runtime.scheduler import Scheduler
 from polykaryon.runtime.stage import Stage
 from polykaryon.slides import Slide
 from polykaryon.store import journal
+from polykaryon.store.catalog import SCORE
+from polykaryon.store.cutoff import Threshold
+from polykaryon.store.method import method_key
 from polykaryon.store.result import Result
 
 Progress = Callable[[str, float], None]
@@ -18,11 +21,26 @@ Progress = Callable[[str, float], None]
 
 
 class Pipeline:
-    """Raises PluginError if the stages do not fit together."""
+    """Raises PluginError if the stages do not fit together, and CohortError if a cutoff does not fit them."""
 
     def __init__(self, stages: Mapping[str, StageRunner]) -> None:
         order = in_order({name: stage.description for name, stage in stages.items()})
         self._stages = {name: stages[name] for name in order}
+        self.methods: dict[str, str] = {}
+        """What each stage's record will give as its method."""
+        self.method: str | None = None
+        """That of the score."""
+        self.cutoff: Threshold | None = None
+        writers: dict[str, str] = {}
+        for name in order:
+            said = stages[name].description
+            sources = {writers[layer] for layer in said.reads}
+            self.methods[name] = method_key(said.own_method, (self.methods[source] for source in sources))
+            writers |= dict.fromkeys(said.writes, name)
+            if SCORE.name in said.writes:
+                self.method, self.cutoff = self.methods[name], said.cutoff
+            if said.cutoff:
+                said.cutoff.require(self.methods[name], None)
 
     @classmethod
     def in_process(

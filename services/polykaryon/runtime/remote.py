@@ -8,6 +8,7 @@ from google.protobuf.struct_pb2 import Struct
 
 from polykaryon.errors import CrashError, PolykaryonError, UnavailableError
 from polykaryon.rpc.status import error_from
+from polykaryon.runtime.messages import cutoff_in
 from polykaryon.runtime.runner import Description
 from polykaryon.slides import Slide
 from polykaryon.store.result import Result
@@ -46,7 +47,12 @@ class RemoteStage:
         if said.name != name:
             raise UnavailableError(f"the address of the stage {name!r} is served by {said.name!r}")
         self.description = Description(
-            tuple(said.reads), tuple(said.writes), said.effort, dict(said.model_mpps)
+            tuple(said.reads),
+            tuple(said.writes),
+            said.effort,
+            dict(said.model_mpps),
+            said.own_method,
+            cutoff_in(said),
         )
 
     def run(self, slide: Slide, result: Result, progress: Callable[[float], None]) -> None:

@@ -16,9 +16,13 @@ from polykaryon.runtime.scheduler import Scheduler
 from polykaryon.runtime.stage import Stage
 from polykaryon.slides import Slide
 from polykaryon.store import journal
+from polykaryon.store.cutoff import Threshold
+from polykaryon.store.method import INCIDENTAL, method_key
 from polykaryon.store.record import RECORD_FILE, ModelRecord, RunRecord, SlideRecord, StageRecord
 from polykaryon.store.result import Result
 from polykaryon.text import printable
+
+_SOFTWARE = version("polykaryon")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,9 @@ class Description:
     writes: tuple[str, ...]
     effort: float
     model_mpps: Mapping[str, float]
+    own_method: str = ""
+    """Of its revision, models and settings, without the stages that it reads from."""
+    cutoff: Threshold | None = None
 
     def check(self, slide: Slide) -> None:
         """Raise ResolutionError if the slide is too coarse for one of the models."""
@@ -58,11 +65,16 @@ class LocalStage:
         self._name, self._stage, self._scheduler = name, stage, scheduler
         self._models = {model: load(model) for model in stage.models}
         self._layers = (*stage.writes, *stage.extras())
+        self._journals = f"{journal.FOLDER}/{name}"
+        self._digests = [model.version.digest for model in self._models.values()]
+        settings = stage.model_dump(mode="json", exclude=INCIDENTAL)
         self.description = Description(
             tuple(layer.name for layer in stage.reads),
             tuple(layer.name for layer in self._layers),
             stage.effort,
             {name: model.spec.mpp for name, model in self._models.items()},
+            method_key([name, stage.revision, settings, self._digests]),
+            stage.applied_cutoff(),
         )
 
     def run(self, slide: Slide, result: Result, progress: Callable[[float], None]) -> None:
@@ -76,12 +88,12 @@ class LocalStage:
             ended = {"finished": datetime.now(UTC), "seconds": round(time.monotonic() - started, 3)}
             record.stages[self._name] = own.model_copy(update=ended)
             result.save_record(record)
-        result.remove([f"{journal.FOLDER}/{self._name}"])
+        result.remove([self._journals])
 
     def _work(
         self, slide: Slide, result: Result, fingerprint: str, progress: Callable[[float], None]
     ) -> None:
-        blocks = result.folder / f"{journal.FOLDER}/{self._name}/{fingerprint}"
+        blocks = result.folder / f"{self._journals}/{fingerprint}"
         context = SlideContext(
             slide, result, self._models, self._stage.block_px, self._scheduler, blocks, progress
         )
@@ -93,7 +105,7 @@ class LocalStage:
         try:
             slide.require_unchanged()
         except SlideError:
-            result.remove([f"{journal.FOLDER}/{self._name}"])
+            result.remove([self._journals])
             raise
         for layer in self._layers:
             if not result.folder.exists(layer.path):
@@ -101,7 +113,8 @@ class LocalStage:
 
     def _prepare(self, slide: Slide, result: Result) -> RunRecord:
         """Keep the work that still holds, and delete the rest before any new work starts."""
-        record = result.record() if result.folder.exists(RECORD_FILE) else RunRecord(slide=describe(slide))
+        described = describe(slide)
+        record = result.record() if result.folder.exists(RECORD_FILE) else RunRecord(slide=described)
         wanted = self._wanted(slide, record)
         old = record.stages.get(self._name)
         if old and old.fingerprint != wanted.fingerprint:
@@ -110,16 +123,16 @@ class LocalStage:
             # An extra that was half written, and is no longer asked for, must not pass as finished.
             result.remove(set(old.layers) - set(wanted.layers))
             if old.layers != wanted.layers:
-                result.remove([f"{journal.FOLDER}/{self._name}"])
+                result.remove([self._journals])
         elif old:
             present = {path for path in old.layers if result.folder.exists(path)}
             # If a layer is newly asked for, or was deleted, the stage runs again. Its readers' work holds.
             if present >= set(wanted.layers):
-                wanted = old
+                wanted = old.model_copy(update={"method": wanted.method})
             else:
                 wanted = wanted.model_copy(update={"layers": sorted({*present, *wanted.layers})})
-        if (wanted, describe(slide)) != (old, record.slide):
-            record.slide, record.stages[self._name] = describe(slide), wanted
+        if (wanted, described) != (old, record.slide):
+            record.slide, record.stages[self._name] = described, wanted
             result.save_record(record)
         return record
 
@@ -138,14 +151,15 @@ class LocalStage:
                 )
             sources |= {name: writer.fingerprint for name, writer in writers.items()}
         versions = {name: model.version for name, model in self._models.items()}
-        digests = [version.digest for version in versions.values()]
-        inputs = [slide.digest, slide.mpp, self._name, stage.revision, stage.model_dump_json(), digests]
+        methods = (record.stages[name].method or fingerprint for name, fingerprint in sources.items())
+        inputs = [slide.digest, slide.mpp, self._name, stage.revision, stage.model_dump_json(), self._digests]
         return StageRecord(
             fingerprint=xxhash.xxh3_128_hexdigest(repr([inputs, sorted(sources.items())]).encode()),
+            method=method_key(self.description.own_method, methods),
             sources=sorted(sources),
             settings=stage.model_dump(mode="json"),
             models={name: ModelRecord(version=v.version, digest=v.digest) for name, v in versions.items()},
-            software=version("polykaryon"),
+            software=_SOFTWARE,
             layers=[layer.path for layer in self._layers],
         )
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
 import grpc
 from google.protobuf.json_format import MessageToDict
@@ -14,14 +15,18 @@ from pydantic import ValidationError
 
 from polykaryon.errors import RequestError, StoppedError, UnavailableError
 from polykaryon.inference.model import Model
+from polykaryon.inference.repository import SHIPPED
 from polykaryon.rpc.config import Config
 from polykaryon.runtime.cluster import ClusterScheduler, dask_address
 from polykaryon.runtime.discovery import configured, stage_class
+from polykaryon.runtime.messages import cutoff_message
 from polykaryon.runtime.runner import LocalStage
 from polykaryon.runtime.scheduler import LocalScheduler
 from polykaryon.slides import open_slide
+from polykaryon.store.cutoff import Cutoff
 from polykaryon.store.folders import folder_at, reachable
 from polykaryon.store.result import Result, is_inside
+from polykaryon.store.versioned import first_fault
 from polykaryon_api.v1 import stages_pb2, stages_pb2_grpc
 
 
@@ -31,15 +36,18 @@ class StageService(stages_pb2_grpc.StageServiceServicer):
     def __init__(self, name: str, config: Config, stopping: threading.Event) -> None:
         self._name, self._kind, self._config, self._stopping = name, stage_class(name), config, stopping
         self._load = _model_loader(config)
+        self._defaults = {}
+        if config.cutoff and "cutoff" in self._kind.model_fields:
+            self._defaults["cutoff"] = Cutoff.load(config.cutoff).threshold()
         if config.scheduler:
             dask_address(config, config.scheduler)
 
     def Describe(
         self, request: stages_pb2.DescribeRequest, context: grpc.ServicerContext
     ) -> stages_pb2.DescribeResponse:
-        return stages_pb2.DescribeResponse(
-            name=self._name, **vars(self._stage(request.settings, lambda: None).description)
-        )
+        said = self._stage(request.settings, lambda: None).description
+        fields: dict[str, Any] = vars(said) | {"cutoff": cutoff_message(said.cutoff)}
+        return stages_pb2.DescribeResponse(name=self._name, **fields)
 
     def Run(
         self, request: stages_pb2.RunRequest, context: grpc.ServicerContext
@@ -81,10 +89,9 @@ class StageService(stages_pb2_grpc.StageServiceServicer):
 
     def _stage(self, settings: Struct, check: Callable[[], None]) -> LocalStage:
         try:
-            stage = configured(self._kind, MessageToDict(settings))
+            stage = configured(self._kind, self._defaults | MessageToDict(settings))
         except ValidationError as error:
-            first = error.errors()[0]
-            raise RequestError(f"settings.{first['loc'][0]}: {first['msg']}") from error
+            raise RequestError(f"settings.{first_fault(error)}") from error
         address = self._config.scheduler
         scheduler = ClusterScheduler(self._config, address, check) if address else LocalScheduler()
         return LocalStage(self._name, stage, self._load, scheduler)
@@ -98,4 +105,4 @@ def _model_loader(config: Config) -> Callable[[str], Model]:
         return partial(triton.load_model, server=server)
     from polykaryon.inference import embedded
 
-    return embedded.load_model
+    return partial(embedded.load_model, repository=config.models or SHIPPED)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from polykaryon.limits import BLOCK_SIDES_PX
 from polykaryon.runtime.context import SlideContext
+from polykaryon.store.cutoff import Threshold
 from polykaryon.store.layers import Layer
 
 BlockSide = Annotated[
@@ -35,6 +36,10 @@ class Stage(BaseModel, frozen=True, extra="forbid"):
     def extras(self) -> tuple[Layer, ...]:
         """Return the layers that these settings ask for, besides `writes`."""
         return ()
+
+    def applied_cutoff(self) -> Threshold | None:
+        """Return a cutoff among the settings, so that one for another method is refused before any work."""
+        return None
 
     @abstractmethod
     def run(self, slide: SlideContext) -> None:

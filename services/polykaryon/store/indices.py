@@ -62,7 +62,7 @@ def why_unusable(slide: Score) -> str | None:
 
 
 def pool(slides: Sequence[Score]) -> Score:
-    """Score one patient's slides, all of one method, as if they were one. It is `failed` if any of them is."""
+    """Score one patient's slides, all of one method, as if they were one. It fails if any of them did."""
     if failed := sum(slide.status == "failed" for slide in slides):
         return Score(status="failed", reason=f"{failed} of {len(slides)} slides failed")
     usable = [slide for slide in slides if not why_unusable(slide)]

@@ -26,6 +26,8 @@ class ModelRecord(BaseModel, frozen=True):
 class StageRecord(BaseModel, frozen=True):
     fingerprint: str
     """Of the slide, the stage's settings and models, and the stages that it reads from."""
+    method: str | None = None
+    """The same without the slide, the block size and a cutoff. None in a record that predates it."""
     sources: list[str]
     """The stages that it reads from."""
     settings: dict[str, Any]
@@ -42,6 +44,9 @@ class RunRecord(BaseModel):
     format_version: int = FORMAT_VERSION
     slide: SlideRecord
     stages: dict[str, StageRecord] = {}
+
+    def writer_of(self, layer_path: str) -> str:
+        return next(name for name, stage in self.stages.items() if layer_path in stage.layers)
 
     def with_readers(self, name: str) -> list[str]:
         """Return a stage, and then all that depend on it."""
