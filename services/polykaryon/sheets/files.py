@@ -128,7 +128,8 @@ def _header(rows: _Rows, expected: list[tuple[str, ...]]) -> _Header:
 
 
 def _sheet(name: str, header: _Header, rows: _Rows, separator: str) -> Sheet:
-    kept, width, seen = {}, len(header.cells), 0
+    kept: dict[int, tuple[str, ...]] = {}
+    width, seen = len(header.cells), 0
     for number, cells in rows:
         seen += max(len(cells), width if any(cells) else 1)
         if len(kept) > MAX_ROWS or seen > MAX_CELLS:

@@ -1,0 +1,1 @@
+"""What a clinical table says of each patient: follow-up, events and covariates."""

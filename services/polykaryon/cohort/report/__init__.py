@@ -1,0 +1,1 @@
+"""The cohort's page, with its figures and tables."""

@@ -1,0 +1,47 @@
+"""The methods paragraph: what was done, by which versions, with which cutoff."""
+
+from importlib.metadata import version
+
+from polykaryon.cohort.design import Design
+from polykaryon.cohort.report.survival_tables import adjustment_in_words, cutoff_in_words, in_a_row
+from polykaryon.cohort.statistics.split import LEAST_SHARE, PERMUTATIONS
+from polykaryon.store.risk import MIN_RISK_CELLS
+
+
+def methods(design: Design) -> list[str]:
+    method = design.study.method
+    models = "".join(f"; {name} model {model.version}" for name, model in method.models.items())
+    scoring = (
+        f"H&E slides were scored with Polykaryon {method.software} (method {method.fingerprint}{models}). A "
+        "multinucleated cell (MN) has three or more nuclei in one cytoplasm, and only those in epithelium "
+        "were counted. MuNI1 is the ratio of MNs to epithelial cells and MuNI2 to all cells; MuNI3 and "
+        "MuNI4 are the same two within tumour. The counts of a patient's slides were summed before the "
+        "ratio was taken. The hotspot count is the most MNs in ten adjoining high-power fields of "
+        f"{method.field_mm2:g} mm² each, on any of the patient's slides. Patients with a failed slide, or "
+        f"with fewer than {MIN_RISK_CELLS:,} cells in the index's denominator, were excluded."
+    )
+    cutoff = (
+        f"{cutoff_in_words(design)} This cutoff was fitted to {design.fits[design.main.name].patients:,} "
+        "patients and applied unchanged to all others. Each other index was given its cutoff in the same "
+        "way."
+    )
+    if design.cutoff.rule == "log-rank":
+        cutoff += (
+            f" The split maximised the standardised log-rank statistic, with at least {LEAST_SHARE:.0%} of "
+            "patients on each side, and its p-value was corrected by repeating the search on up to "
+            f"{PERMUTATIONS:,} permutations. All other results for the risk groups in the training set are "
+            "optimistic."
+        )
+    libraries = in_a_row([f"{name} {version(name)}" for name in ("Polykaryon", "lifelines", "SciPy")])
+    analysis = (
+        "Survival was estimated by the Kaplan-Meier method, with log-log 95% confidence intervals, and "
+        "compared by the log-rank test. Cox models with Efron's rule for ties were fitted to the risk "
+        "group and to the index as a continuous term, on the patients who had every value. "
+        f"{adjustment_in_words(design)} Proportional hazards were checked by Grambsch and Therneau's score "
+        "test, and subgroups compared by Wald's test. The index was compared between sites by the "
+        "Kruskal-Wallis test, and between patients with and without a DFS event by the Mann-Whitney U "
+        "test. P-values are two-sided, and not adjusted for multiple comparisons. The analysis used "
+        f"{libraries}."
+    )
+    sources = " ".join(f"{followup.name}: {followup.source}." for followup in design.followups)
+    return [f"{scoring} {cutoff}", analysis, f"From the clinical table. {sources}"]

@@ -1,0 +1,1 @@
+"""Survival statistics on arrays. Nothing here reads a file."""
