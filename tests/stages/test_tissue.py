@@ -2,12 +2,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import openslide
 import pytest
 from PIL import Image
 
 from polykaryon.arrays import Array, Pixels
 from polykaryon.stages.tiling.tissue import MPP, REACH_UM, find_tissue
+from stains import denser, overview
 
 Colour = tuple[int, int, int]
 
@@ -27,13 +27,6 @@ PENS = {
     "violet": (90, 40, 150),
     "black": (25, 25, 25),
 }
-
-
-def overview(path: Path) -> Pixels:
-    with openslide.OpenSlide(path) as slide:
-        scale = float(slide.properties["openslide.mpp-x"]) / MPP
-        width, height = slide.dimensions
-        return np.asarray(slide.get_thumbnail((round(width * scale), round(height * scale))))
 
 
 def artefact(data: Path, name: str, mode: str = "RGB") -> Array:
@@ -59,7 +52,7 @@ def test_tissue_is_the_stained_area_and_its_small_gaps_however_strong_the_stain(
 ) -> None:
     pixels = overview(data / "slides" / f"{name}.svs")
     for gain in (1, 0.8, 1.25, *(1 - 0.2 * np.eye(3)), *(1 + 0.25 * np.eye(3))):
-        found = find_tissue(np.round(255 * (pixels / 255) ** gain).astype(np.uint8))
+        found = find_tissue(denser(pixels, gain))
         assert 0.97 < found.tissue.sum() * MPP**2 / 1e6 / STAINED_MM2[name] < 1.25
         assert found.ink.mean() < 0.002
 

@@ -17,6 +17,7 @@ from polykaryon.slides import Slide
 from polykaryon.store import catalog
 from polykaryon.store.documents import Score
 from polykaryon.store.layers import Mask
+from polykaryon.store.quality import Flag
 from polykaryon.store.result import Result
 from polykaryon.text import printable
 
@@ -34,6 +35,13 @@ _OUTLINES = {
 }
 _MULTINUCLEATED: Colour = (0, 70, 255)
 _UNCOUNTED: Colour = (0, 190, 230)
+# The classes of the mask of excluded tissue, in its order.
+_CAUSES: dict[Flag, Colour] = {
+    "blur": (60, 60, 60),
+    "faint_stain": (245, 160, 0),
+    "foreign_stain": (0, 130, 130),
+}
+_HATCH_PX, _STRIPE_PX = 8, 3
 _BLUE_TO_YELLOW = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_PARULA)[:, 0, ::-1]
 _LEAST_TOP = 0.01
 """The heatmap's yellow end is at least this, so that one cell in a full tile does not reach it."""
@@ -45,7 +53,9 @@ def draw_picture(slide: Slide, result: Result) -> bytes:
     tissue = np.ascontiguousarray(slide.read(view))
     heatmap, top = _heatmap(result, view, tissue)
     width = max(view.width, 620)
-    page = Image.new("RGB", (2 * width + 3 * _MARGIN, _HEADER + view.height + _FOOTER), "white")
+    excluded = _excluded_mm2(result)
+    footer = _FOOTER + (30 if excluded else 0)
+    page = Image.new("RGB", (2 * width + 3 * _MARGIN, _HEADER + view.height + footer), "white")
     left, right, below = _MARGIN, width + 2 * _MARGIN, _HEADER + view.height + 14
     page.paste(Image.fromarray(_annotate(slide, result, view, tissue)), (left, _HEADER))
     page.paste(Image.fromarray(heatmap), (right, _HEADER))
@@ -55,6 +65,8 @@ def draw_picture(slide: Slide, result: Result) -> bytes:
     _write(draw, left, 52, _summary(result.document(catalog.SCORE)))
     _draw_legend(draw, left, below)
     _draw_scale_bar(draw, left, below + 30, view)
+    if excluded:
+        _draw_excluded_legend(draw, left, below + 60, excluded)
     _write(draw, right, below, "0")
     _write(draw, right + 282, below, f"{top * 1e4:,.0f} or more")
     _write(draw, right, below + 30, f"MNs per 10,000 epithelial cells, in tiles of {catalog.TILE_UM} microns")
@@ -72,6 +84,8 @@ def _view(slide: Slide, result: Result) -> Box:
 
 def _annotate(slide: Slide, result: Result, view: Box, tissue: Pixels) -> Pixels:
     picture = tissue.copy()
+    if _excluded_mm2(result):
+        _hatch(picture, _read(result, catalog.EXCLUDED, view))
     for layer, colour, inset in _OUTLINES.values():
         mask = _read(result, layer, view)
         outer, inner = (
@@ -90,6 +104,19 @@ def _annotate(slide: Slide, result: Result, view: Box, tissue: Pixels) -> Pixels
             colour = _MULTINUCLEATED if counted else _UNCOUNTED
             cv2.circle(picture, centre, radius, colour, 1 + (radius > 3), cv2.LINE_AA)
     return picture
+
+
+def _excluded_mm2(result: Result) -> dict[Flag, float]:
+    """Return the area of each cause that has any."""
+    quality = result.document(catalog.QUALITY)
+    return {cause: area for cause in _CAUSES if (area := getattr(quality, f"{cause}_mm2"))}
+
+
+def _hatch(picture: Pixels, causes: Array) -> None:
+    """Stripe the excluded tissue, which leaves the fault itself in sight."""
+    stripes = np.indices(causes.shape).sum(axis=0) % _HATCH_PX < _STRIPE_PX
+    for number, colour in enumerate(_CAUSES.values(), 1):
+        picture[stripes & (causes == number)] = colour
 
 
 def _read(result: Result, layer: Mask, view: Box) -> Array:
@@ -114,7 +141,10 @@ def _heatmap(result: Result, view: Box, tissue: Pixels) -> tuple[Pixels, float]:
         tile = Box(x, y, 1, 1, catalog.TILE_UM).at(view.mpp) & view
         colours[tile.within(view)] = _BLUE_TO_YELLOW[int(min(ratio / top, 1) * 255)]
     blended = cv2.addWeighted(colours, 0.75, grey, 0.25, 0)
-    return np.where(_read(result, catalog.TISSUE, view)[..., None] > 0, blended, grey), top
+    judged = _read(result, catalog.TISSUE, view) > 0
+    if _excluded_mm2(result):
+        judged &= _read(result, catalog.EXCLUDED, view) == 0
+    return np.where(judged[..., None], blended, grey), top
 
 
 def _plain(name: str) -> str:
@@ -129,7 +159,7 @@ def _plain(name: str) -> str:
 
 def _summary(score: Score) -> str:
     if (index := score.muni.muni1) is None or score.counts is None:
-        return f"No index: {score.reason}."
+        return f"No index: {score.reason}.".replace("mm²", "sq mm")
     value, low, high = (f"{ratio * 1e4:.1f}" for ratio in (index.value, index.low, index.high))
     return (
         f"MuNI1 {value} per 10,000 (95% interval {low} to {high}): {score.counts.multinucleated:,} "
@@ -144,6 +174,14 @@ def _draw_legend(draw: ImageDraw.ImageDraw, x: float, y: int) -> None:
     for name, colour in (("MN", _MULTINUCLEATED), ("MN outside epithelium", _UNCOUNTED)):
         draw.ellipse([x, y + 2, x + 14, y + 16], outline=colour, width=2)
         x = _write(draw, x + 20, y, name) + 16
+
+
+def _draw_excluded_legend(draw: ImageDraw.ImageDraw, x: float, y: int, areas_mm2: dict[Flag, float]) -> None:
+    x = _write(draw, x, y, "Not counted:") + 12
+    for cause, area_mm2 in areas_mm2.items():
+        for shift in (0, _HATCH_PX):
+            draw.line([x + shift, y + 16, x + shift + 12, y + 3], _CAUSES[cause], _STRIPE_PX)
+        x = _write(draw, x + 26, y, f"{cause.replace('_', ' ')}, {area_mm2:.2f} sq mm") + 16
 
 
 def _draw_scale_bar(draw: ImageDraw.ImageDraw, x: int, y: int, view: Box) -> None:

@@ -7,14 +7,15 @@ from pydantic import Field
 
 from polykaryon.plugin import Block, BlockOutput, Mask, Model, SlideContext, Stage, StoredRaster, Table
 from polykaryon.runtime.stage import BlockSide
-from polykaryon.stages.multinucleation import giant_cells
+from polykaryon.stages.multinucleation import detail, giant_cells
 from polykaryon.stages.multinucleation.cells import Cells
 from polykaryon.stages.multinucleation.nuclei import find_nuclei
 from polykaryon.store.catalog import (
     CELL_MASK,
+    DETAIL,
     DETECTIONS,
     MULTINUCLEATED_INSTANCES,
-    NEAR_MISSES,
+    NEAR_DETECTIONS,
     NUCLEUS_INSTANCES,
     TILE_GRID,
     TISSUE,
@@ -27,8 +28,9 @@ class Multinucleation(Stage, frozen=True):
     """Segments nuclei, then joins those that share a cytoplasm with two or more others."""
 
     reads = (TISSUE, TILE_GRID)
-    writes = (CELL_MASK, DETECTIONS, NEAR_MISSES)
+    writes = (CELL_MASK, DETECTIONS, NEAR_DETECTIONS, DETAIL)
     models = ("nuclei", *giant_cells.MODELS)
+    revision = 2
     effort = 75
 
     # The halo is read for nothing, and larger blocks have less of it.
@@ -44,8 +46,8 @@ class Multinucleation(Stage, frozen=True):
         slide.map_blocks(
             partial(self._find_cells, slide.models, slide.result.raster(TISSUE)),
             mpp=spec.mpp,
-            halo_um=max(spec.context_um, giant_cells.REACH_UM),
-            into=(CELL_MASK, DETECTIONS, NEAR_MISSES, *self.extras()),
+            halo_um=max(spec.context_um, giant_cells.REACH_UM, detail.REACH_UM),
+            into=(CELL_MASK, DETECTIONS, NEAR_DETECTIONS, DETAIL, *self.extras()),
         )
 
     def _find_cells(self, models: Mapping[str, Model], tissue: StoredRaster, block: Block) -> BlockOutput:
@@ -54,7 +56,8 @@ class Multinucleation(Stage, frozen=True):
         output: dict[Mask | Table, object] = {
             CELL_MASK: cells.mask(),
             DETECTIONS: cells.rows(),
-            NEAR_MISSES: cells.near_misses(),
+            NEAR_DETECTIONS: cells.near_misses(),
+            DETAIL: detail.measure_detail(block, nuclei.centres),
         }
         if self.keep_instances:
             output[NUCLEUS_INSTANCES] = cells.nucleus_instances()

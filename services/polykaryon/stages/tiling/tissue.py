@@ -32,10 +32,13 @@ REACH_UM: float = MPP * (
 # Grey levels. Chroma is the brightest channel less the dimmest.
 VOID_LEVEL = 4  # unscanned background
 DARK_LEVEL = 100
+GLASS_LEVEL = 200
+WHITE = 255  # what a scanner skipped, or clipped
 FAINT_CHROMA = 7
 CLEAR_CHROMA = 24  # more than tinted glass has
 VIVID_CHROMA = 60
 LEVELS_PER_CAST = 16  # a grey object picks up one level of chroma for so many of darkness
+GLASS_GRAIN = 1
 SMOOTH_GRAIN = 3  # glass, and ink on glass
 BLOTTED_GRAIN = 5  # tissue under black ink
 MUTED_GRAIN = 8  # tissue under coloured ink
@@ -59,10 +62,12 @@ STACKED_RED, STACKED_GREEN = 1.5, 2.3  # ink and tissue, one on the other
 
 @dataclass(frozen=True)
 class Tissue:
-    """Two boolean masks on the image's own grid, which never overlap."""
+    """Boolean masks on the image's own grid, which never overlap."""
 
     tissue: Array
     ink: Array
+    glass: Array
+    """Only what is surely bare and was scanned."""
 
 
 def find_tissue(pixels: Pixels) -> Tissue:
@@ -74,7 +79,8 @@ def find_tissue(pixels: Pixels) -> Tissue:
     tinged = look.blue < TINGED_BLUE * look.green
     stained = (look.clear | (look.faint & ~look.smooth) | (rough & tinged)) & ~ink
     filled = _erode(_dilate(stained, GAP_RADIUS), GAP_RADIUS)
-    return Tissue(tissue=_open(filled & ~ink & ~look.void, SPECK_RADIUS), ink=ink)
+    tissue = _open(filled & ~ink & ~look.void, SPECK_RADIUS)
+    return Tissue(tissue, ink, glass=look.bright & (look.grain <= GLASS_GRAIN) & ~tissue & ~ink)
 
 
 class _Look:
@@ -88,7 +94,9 @@ class _Look:
         brightest = _mean(np.maximum(np.maximum(red, green), blue), COLOUR_RADIUS)
         self.void = brightest <= VOID_LEVEL
         self.dark = brightest < DARK_LEVEL
-        self.chroma = brightest - _mean(np.minimum(np.minimum(red, green), blue), COLOUR_RADIUS)
+        dimmest = _mean(np.minimum(np.minimum(red, green), blue), COLOUR_RADIUS)
+        self.bright = (dimmest > GLASS_LEVEL) & (dimmest < WHITE)
+        self.chroma = brightest - dimmest
         self.faint = self.chroma >= FAINT_CHROMA + (255 - brightest) // LEVELS_PER_CAST
         self.clear = self.chroma >= CLEAR_CHROMA
         # The height of the smallest peaks and pits: unlike a gradient, it is zero at the edge of a stroke.
