@@ -55,9 +55,22 @@ def _add_cutoff(commands: options.Commands) -> None:
         default="dfs",
         help="of the log-rank search (default: dfs)",
     )
-    add("-o", "--output", type=Path, metavar="OUT", help="the folder to write in (default: SCORES/cutoffs)")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a folder for all five (default: SCORES/cutoffs), or FILE.json for one",
+    )
+    add("--index", type=str.lower, choices=_INDICES, help="the one for FILE.json (default: muni1)")
     _add_clinical(parser)
-    parser.set_defaults(run=cohort_commands.cutoff)
+    parser.set_defaults(run=partial(_cutoff, parser))
+
+
+def _cutoff(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> bool:
+    if arguments.index and not str(arguments.output).lower().endswith(".json"):
+        parser.error("--index goes with -o FILE.json; without it, every index gets a cutoff")
+    return cohort_commands.cutoff(arguments)
 
 
 def _add_survival(commands: options.Commands) -> None:

@@ -13,12 +13,13 @@ if TYPE_CHECKING:
 
 
 def cutoff(arguments: Namespace) -> bool:
-    from polykaryon.cohort.cutoffs import FOLDER, fit_cutoffs
+    from polykaryon.cohort.cutoffs import FOLDER, files_in, fit_cutoffs
     from polykaryon_cli.cohort_display import show_cutoffs, tell
 
-    folder = arguments.output or arguments.scores / FOLDER
+    output = arguments.output or arguments.scores / FOLDER
+    files = {arguments.index or "muni1": output} if output.suffix.lower() == ".json" else files_in(output)
     fitting = fit_cutoffs(
-        _study(arguments), arguments.train, arguments.rule, arguments.endpoint.upper(), folder
+        _study(arguments), arguments.train, arguments.rule, arguments.endpoint.upper(), files
     )
     tell(fitting.exclusions, fitting.notes)
     show_cutoffs(fitting)

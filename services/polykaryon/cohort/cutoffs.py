@@ -1,6 +1,6 @@
 """Fit a cutoff to each index on the same training patients, and find them again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -17,6 +17,7 @@ from polykaryon.cohort.statistics.split import best_split
 from polykaryon.cohort.study import Study
 from polykaryon.errors import CohortError
 from polykaryon.store.cutoff import Cutoff, Rule
+from polykaryon.store.documents import IndexName
 
 FOLDER = "cutoffs"
 
@@ -48,7 +49,13 @@ def fit(measure: Measure, training: Array, rule: Rule, followup: Followup | None
     return Fit(split.value, len(values), split.corrected_p)
 
 
-def fit_cutoffs(study: Study, train: Sequence[str], rule: Rule, endpoint: str, folder: Path) -> Fitting:
+def files_in(folder: Path) -> dict[IndexName, Path]:
+    return {name: folder / f"{name}.json" for name in INDICES}
+
+
+def fit_cutoffs(
+    study: Study, train: Sequence[str], rule: Rule, endpoint: str, files: Mapping[IndexName, Path]
+) -> Fitting:
     """Write a file for each index that can have one. With no `train`, everyone trains.
 
     Raises CohortError and TableError.
@@ -64,12 +71,12 @@ def fit_cutoffs(study: Study, train: Sequence[str], rule: Rule, endpoint: str, f
         exclusions += study.exclude(~training & ~study.matched, EVERYTHING, "not in the clinical table")
     if training.all():
         notes.append("every patient is a training patient, so none is left to validate on; see --train")
-    measures = [automatic(study, name) for name in INDICES]
+    measures = [automatic(study, name) for name in files]
     nowhere = training & ~np.any([measure.known for measure in measures], axis=0)
     exclusions += study.exclude(nowhere, "the cutoffs", "too few cells, or a failed slide")
     failures, sites = {}, {value_key(site): site for site in study.sites.levels}
-    for name, measure in zip(INDICES, measures, strict=True):
-        path, unfit = folder / f"{name}.json", training & ~measure.known & ~nowhere
+    for (name, path), measure in zip(files.items(), measures, strict=True):
+        unfit = training & ~measure.known & ~nowhere
         exclusions += study.exclude(unfit, f"the cutoff of {measure.in_prose}", "too few cells")
         if path.exists():
             Cutoff.load(path)  # A file of the user's stops the run before any is replaced.
@@ -103,9 +110,7 @@ def fit_cutoffs(study: Study, train: Sequence[str], rule: Rule, endpoint: str, f
 def load_cutoffs(study: Study, path: Path | None) -> tuple[list[Cutoff], Array]:
     """Read a file or a folder of them, and return the study's training patients too. Raises CohortError."""
     path = path or study.folder / FOLDER
-    files = (
-        [path] if path.is_file() else [file for name in INDICES if (file := path / f"{name}.json").exists()]
-    )
+    files = [path] if path.is_file() else [file for file in files_in(path).values() if file.exists()]
     if not files:
         raise CohortError(f"there is no cutoff at {path}; run `polykaryon cohort cutoff`, or give --cutoff")
     cutoffs = [Cutoff.load(file) for file in files]

@@ -1,7 +1,7 @@
 """Survival analysis of any table, with no slides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +37,11 @@ def analyse_table(
     patient: str | None = None,
 ) -> TableAnalysis:
     """The curves keep the rows that lack only a covariate of the model. Raises TableError."""
-    named = [*endpoint.columns, group, *adjust, *coding.categorical, *filter(None, (strata, patient))]
-    sheet = read_sheet(path, named)
+    named = [endpoint.event, group, *adjust, *coding.categorical, *filter(None, (strata, patient))]
+    whole = ", ".join(endpoint.times)  # What looks like two dates may be one heading with a comma.
+    sheet = read_sheet(path, [*(sorted({column, whole}) for column in endpoint.times), *named])
+    if sheet.find(whole):
+        endpoint = replace(endpoint, times=(whole,))
     if patient := patient or sheet.find(*PATIENT_COLUMNS):
         read_identifiers(sheet, patient)
     (followup,) = read_followups(sheet, [endpoint], coding)

@@ -64,7 +64,8 @@ def _spelled_out(text: str) -> date | None:
         return None
     try:
         # A part that the text leaves out would differ between the two.
-        first, second = (parser.parse(text, datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3))
+        defaults = datetime(2001, 1, 1), datetime(2003, 3, 3)
+        first, second = (parser.parse(text, default=default, ignoretz=True).date() for default in defaults)
     except (ValueError, OverflowError):
         return None
     return first if first == second else None

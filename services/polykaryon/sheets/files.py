@@ -96,10 +96,16 @@ def _from_workbook(name: str, data: bytes, expected: list[tuple[str, ...]]) -> S
         ):
             shown = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
             headers = {title: _header(rows(title), expected) for title in shown}
-            fitting = [title for title in shown if expected and headers[title].matches == len(expected)]
+            title = max(shown, key=lambda title: headers[title].rank)
+            # A data dictionary has one of the names in a row; a second part of the table has several.
+            keys = set(map(name_key, headers[title].cells)) - {""}
+            fitting = [
+                other
+                for other, header in headers.items()
+                if header.matches == len(expected) and len(keys & set(map(name_key, header.cells))) > 1
+            ]
             if len(fitting) > 1:
                 raise TableError(f"{name} has these columns in worksheets {', '.join(fitting)}; keep one")
-            title = max(shown, key=lambda title: headers[title].rank)
             return _sheet(name, headers[title], rows(title), "")
     except TableError:
         raise
@@ -132,7 +138,7 @@ def _sheet(name: str, header: _Header, rows: _Rows, separator: str) -> Sheet:
     width, seen = len(header.cells), 0
     for number, cells in rows:
         seen += max(len(cells), width if any(cells) else 1)
-        if len(kept) > MAX_ROWS or seen > MAX_CELLS:
+        if (len(kept) >= MAX_ROWS and any(cells)) or seen > MAX_CELLS:
             raise TableError(f"{name} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
         if number > header.row_number and any(cells):
             # In text, the cells before such a one may have moved: 1,5 unquoted is two cells.

@@ -1,6 +1,7 @@
 """A table whose cells are text, and whose messages name the file's own rows."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from polykaryon.sheets import values
 
 def name_key(name: str) -> str:
     """Return what `DFS time`, `dfs_time` and `DFS-Time?` have in common."""
-    return re.sub(r"[\s_\-.,:;?*()\[\]\ufeff]", "", name.casefold())
+    return re.sub(r"[\s_\-.,:;?*()\[\]\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)

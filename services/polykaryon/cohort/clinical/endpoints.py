@@ -102,7 +102,8 @@ def _followup(sheet: Sheet, endpoint: Endpoint, coding: Coding, days: dict[str, 
 
 def _refuse_negative(sheet: Sheet, column: str, times: Array, problem: str) -> None:
     if len(negative := np.flatnonzero(times < 0)):
-        more = f", as in {len(negative) - 1:,} more rows" if len(negative) > 1 else ""
+        others = ", ".join(str(sheet.row_numbers[index]) for index in negative[1:10])
+        more = f"; {len(negative):,} rows have one, the next being {others}" if others else ""
         raise sheet.error(negative[0], column, f"{sheet.texts(column)[negative[0]]!r} {problem}{more}")
 
 

@@ -1,6 +1,7 @@
 """A column as numbers, as categories, or as the patients' identifiers."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -19,7 +20,7 @@ _FIRST_LEVELS = ("low", "low risk", "control", "no", "none", "never", "non-smoke
 
 def value_key(text: str) -> str:
     """Return what `Ex smoker` and `ex  Smoker` have in common."""
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def code_key(text: str) -> str:

@@ -27,10 +27,10 @@ def methods(design: Design) -> list[str]:
     )
     if design.cutoff.rule == "log-rank":
         cutoff += (
-            f" The split maximised the standardised log-rank statistic, with at least {LEAST_SHARE:.0%} of "
-            "patients on each side, and its p-value was corrected by repeating the search on up to "
-            f"{PERMUTATIONS:,} permutations. All other results for the risk groups in the training set are "
-            "optimistic."
+            f" The split maximised the log-rank statistic, with at least {LEAST_SHARE:.0%} of patients on "
+            "each side. Its p-value was corrected for the search by Hothorn and Lausen's maximally "
+            f"selected rank test, on up to {PERMUTATIONS:,} permutations. All other results for the risk "
+            "groups in the training set are optimistic."
         )
     libraries = in_a_row([f"{name} {version(name)}" for name in ("Polykaryon", "lifelines", "SciPy")])
     analysis = (

@@ -1,6 +1,7 @@
 """Survival results as tables, for the terminal and for the page."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from polykaryon.cohort.analyses import GROUP, Analysis
@@ -155,4 +156,7 @@ def cohort_curve_tables(analyses: Sequence[Analysis]) -> list[Table]:
     comparisons = {
         (each.measure.label, each.set_name, each.followup.name): each.comparison for each in analyses
     }
-    return [logrank_table(analyses), groups_table(keys, comparisons), curves_table(keys, comparisons)]
+    units = {each.followup.name: each.followup.unit for each in analyses}
+    footnote = " ".join(f"{name} is in {unit}." for name, unit in units.items() if unit)
+    groups = replace(groups_table(keys, comparisons), footnote=footnote)
+    return [logrank_table(analyses), groups, curves_table(keys, comparisons)]
