@@ -11,15 +11,14 @@ from importlib.metadata import distribution
 from itertools import pairwise
 
 import torch
-from safetensors.torch import load_file
 from torch import nn
 
 from benchmarks.bench import Bench, show
 from polykaryon.geometry import Box
 from polykaryon.inference.embedded import load_model
 from polykaryon.slides import open_slide
-from polykaryon.training import nuclei
-from polykaryon.training.export import FLOAT_FILE, Served, write_onnx
+from polykaryon.training import weights
+from polykaryon.training.export import Served, write_onnx
 
 _SIDE_UM = 256
 
@@ -64,8 +63,8 @@ def run(bench: Bench) -> None:
     torch.set_grad_enabled(False)
     with open_slide(bench.slide(1)) as slide:
         tissue = {mpp: slide.read(Box(2, 2, 1, 1, _SIDE_UM).at(mpp)).copy()[None] for mpp in (0.25, 0.5)}
-    shipped, network, floats = load_model("nuclei"), nuclei.network(), bench.scratch / "float.onnx"
-    network.load_state_dict(load_file(shipped.graph.with_name(FLOAT_FILE)))
+    shipped, floats = load_model("nuclei"), bench.scratch / "float.onnx"
+    network, _ = weights.load(shipped.graph.parent)
     write_onnx(Served(network), torch.from_numpy(tissue[0.5]), floats)
 
     def on_onnxruntime(graph: object) -> Callable[[], object]:

@@ -9,6 +9,7 @@ from jobs import counts, in_small_blocks
 from polykaryon.errors import ModelError, UnavailableError
 from polykaryon.hosting.triton_server import triton_part
 from polykaryon.inference import embedded, triton
+from polykaryon.inference.configs import configs
 from polykaryon.inference.repository import SHIPPED
 from polykaryon.rpc.channels import Peer
 from polykaryon.rpc.config import Config
@@ -18,6 +19,9 @@ from servers import connect, free_address, process, until, up
 def test_a_model_is_the_version_that_triton_really_serves(stack, drawing, tmp_path):
     model = shutil.copytree(SHIPPED / "tumor", tmp_path / "models" / "tumor")
     shutil.copytree(SHIPPED / "epithelium" / "1", model / "7")
+    (model / "config.pbtxt").write_text(configs(model)["config.pbtxt"])
+    undescribed = shutil.copytree(SHIPPED / "epithelium", tmp_path / "models" / "epithelium")
+    shutil.copytree(undescribed / "1", undescribed / "2")
     tls, address = Config.load(stack.folder / "services.toml").tls, free_address()
     part, server = triton_part(model.parent, address, tls, tmp_path, print), Peer(address, **dict(tls))
 
@@ -34,6 +38,8 @@ def test_a_model_is_the_version_that_triton_really_serves(stack, drawing, tmp_pa
         assert (served.run(batch) == embedded.load_model("epithelium").run(batch)).all()
         with pytest.raises(ModelError, match="no model named 'nuclei'"):
             triton.load_model("nuclei", server)
+        with pytest.raises(ModelError, match="does not describe version 2"):
+            triton.load_model("epithelium", server)
     with pytest.raises(UnavailableError):
         served.run(batch)
 

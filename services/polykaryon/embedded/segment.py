@@ -10,18 +10,13 @@ import numpy as np
 import tifffile
 
 from polykaryon.arrays import Array
+from polykaryon.embedded.layers import layer_pipeline, on_own_grid
 from polykaryon.errors import explain
 from polykaryon.geometry import Box
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.repository import SHIPPED
 from polykaryon.reports.output import OutputFolder
-from polykaryon.runtime.blocks import Block
-from polykaryon.runtime.context import BlockOutput, SlideContext
-from polykaryon.runtime.discovery import installed_stages
 from polykaryon.runtime.pipeline import Pipeline, Progress
-from polykaryon.runtime.scheduler import LocalScheduler
-from polykaryon.runtime.stage import Stage
-from polykaryon.runtime.tile_grid import tile_rows
 from polykaryon.slides import Slide, open_slide
 from polykaryon.store import catalog
 from polykaryon.store.layers import Mask
@@ -48,22 +43,6 @@ class Segmented:
     """Why nothing was written."""
 
 
-class _AllTissue(Stage, frozen=True):
-    """Stands in for tiling: no rule about tissue applies to an image that the user chose."""
-
-    writes = (catalog.TISSUE, catalog.TILE_GRID)
-
-    def run(self, slide: SlideContext) -> None:
-        slide.map_blocks(
-            self._mark, mpp=catalog.TILE_UM / 8, into=(catalog.TISSUE, catalog.TILE_GRID), everywhere=True
-        )
-
-    @staticmethod
-    def _mark(block: Block) -> BlockOutput:
-        tissue = np.ones(block.box.shape, bool)
-        return {catalog.TISSUE: tissue, catalog.TILE_GRID: tile_rows(block.crop(tissue), block.owned)}
-
-
 def segment_images(
     images: Sequence[Path],
     layer: str,
@@ -75,13 +54,7 @@ def segment_images(
     progress: Callable[[int, str, float], None] = lambda *_: None,
 ) -> Iterator[Segmented]:
     """Write `<stem>.<layer>.tif` for each image in turn. One that fails does not stop the rest."""
-    stages = installed_stages(keep_instances=True).items()
-    writer = {name: stage for name, stage in stages if LAYERS[layer] in (*stage.writes, *stage.extras())}
-    pipeline = Pipeline.in_process(
-        {"tissue": _AllTissue(), **writer},
-        partial(load_model, repository=repository),
-        LocalScheduler(workers),
-    )
+    pipeline = layer_pipeline([LAYERS[layer]], partial(load_model, repository=repository), workers)
     for position, path in enumerate(images):
         try:
             with open_slide(path, mpp) as slide:
@@ -112,10 +85,7 @@ def _write_tiff(path: Path, slide: Slide, raster: StoredRaster, layer: Mask, mar
 
     def tiles() -> Iterator[Array]:
         for tile in Box(0, 0, slide.width, slide.height, 1).split(_TIFF_TILE_PX):
-            rows, columns = (np.arange(span.start, span.stop) + 0.5 for span in tile.within())
-            yield np.searchsorted(numbers, raster.sample(columns * slide.mpp[0], rows * slide.mpp[1])).astype(
-                dtype
-            )
+            yield np.searchsorted(numbers, on_own_grid(raster, slide, tile)).astype(dtype)
 
     tifffile.imwrite(
         path,

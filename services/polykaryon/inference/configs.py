@@ -1,4 +1,4 @@
-"""Write the files that tell Triton how to serve a model."""
+"""The files that tell Triton how to serve a model."""
 
 import json
 from pathlib import Path
@@ -43,9 +43,3 @@ def configs(model: Path) -> dict[str, str]:
         for key, value in parameters.items()
     )
     return {name: common + device + ours for name, device in _DEVICES.items()}
-
-
-def write_configs(model: Path) -> None:
-    for name, text in configs(model).items():
-        (model / name).parent.mkdir(exist_ok=True)
-        (model / name).write_text(text)

@@ -61,7 +61,9 @@ def load_model(name: str, server: Peer) -> TritonModel:
         spec = ModelSpec.model_validate_json(parameters[SPEC_KEY].string_value)
     except ValidationError as error:
         raise ModelError(f"Triton's model {name!r} has no {SPEC_KEY} in its config.pbtxt") from error
-    digest = parameters[DIGEST_KEY.format(version=number)].string_value or f"unlisted-{number}"
+    # Otherwise the spec, with its thresholds, would be an older version's.
+    if not (digest := parameters[DIGEST_KEY.format(version=number)].string_value):
+        raise ModelError(f"Triton's config.pbtxt for {name!r} does not describe version {number}")
     return TritonModel(server, ModelVersion(name, number, spec, digest))
 
 

@@ -23,7 +23,9 @@ from polykaryon.slides.tiff import inspect_tiff
 _NOT_QUITE_TIFF = ("hamamatsu", "dicom")
 
 
-def open_slide(path: Path | str, mpp: float | None = None, roots: Sequence[Path] | None = None) -> Slide:
+def open_slide(
+    path: Path | str, mpp: float | tuple[float, float] | None = None, roots: Sequence[Path] | None = None
+) -> Slide:
     """Open a slide or a plain image. `mpp` is used only if the file has no credible resolution.
 
     Raises SlideError or its subclass ResolutionError; and AccessError, if `roots` are given and a
@@ -63,12 +65,13 @@ def _is_deep_image(page: TiffPage) -> bool:
     return page.bitspersample > 8 and page.imagewidth * page.imagelength <= MAX_IMAGE_MEGAPIXELS * 1e6
 
 
-def _given(mpp: float | None) -> tuple[float, float]:
+def _given(mpp: float | tuple[float, float] | None) -> tuple[float, float]:
     if mpp is None:
         raise ResolutionError("has no credible resolution; give its microns per pixel with --mpp")
-    if not credible(mpp, mpp, from_dpi=False):
-        raise ResolutionError(f"--mpp must be from {FINEST_MPP:g} to {COARSEST_MPP:g}, not {mpp:g}")
-    return mpp, mpp
+    across, down = mpp if isinstance(mpp, tuple) else (mpp, mpp)
+    if not credible(across, down, from_dpi=False):
+        raise ResolutionError(f"--mpp must be from {FINEST_MPP:g} to {COARSEST_MPP:g}, not {across:g}")
+    return across, down
 
 
 def check_file(path: Path) -> None:

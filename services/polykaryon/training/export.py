@@ -1,59 +1,56 @@
-"""Write a trained network into a model repository, quantised to int8."""
+"""Write a trained network as one version of a model: quantised to int8, and checked against itself."""
 
-import shutil
-import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import torch
 from onnxruntime import quantization
-from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from polykaryon.arrays import Array
-from polykaryon.inference.configs import write_configs
+from polykaryon.errors import ModelError
+from polykaryon.inference.embedded import EmbeddedModel
 from polykaryon.inference.repository import GRAPH_FILE, INPUT, OUTPUT, SPEC_FILE, ModelSpec
-from polykaryon.training.networks import UNet, density
+from polykaryon.training.networks import Network, density
 from polykaryon.training.samples import Crops
 
-FLOAT_FILE = "float.safetensors"
+MAX_DRIFT = 0.05
+"""The most that the two forms' answers, from 0 to 1, may differ on average where either sees something."""
 
 
 class Served(nn.Module):
     """A network with the bytes-in, bytes-out interface that `ModelSpec` describes."""
 
-    def __init__(self, network: UNet) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, pixels: Tensor) -> Tensor:
-        maps = (self.network.packed_logits(density(pixels)).sigmoid() * 255).to(torch.uint8)
+        logits = self.network.head(self.network.features(density(pixels)))
+        maps: Tensor = (logits.sigmoid() * 255).to(torch.uint8)
         subpixels = self.network.subpixels
         return maps if subpixels == 1 else functional.pixel_shuffle(maps, subpixels)
 
 
-def export(network: UNet, spec: ModelSpec, crops: Crops, folder: Path) -> None:
-    """Write version 1 of the model at `folder`, with activation ranges taken from `crops`."""
-    rng = np.random.default_rng(0)
-    calibration = [crops.batch(8, rng)[0] for _ in range(24)]
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        version, graph = Path(scratch, "1"), Path(scratch, "float.onnx")
-        version.mkdir()
-        write_onnx(Served(network), torch.from_numpy(calibration[0]), graph)
-        _quantise(graph, version / GRAPH_FILE, calibration)
-        (version / SPEC_FILE).write_text(spec.model_dump_json(indent=2) + "\n")
-        # Kept so that the model can be fine-tuned.
-        weights = {key: value.contiguous() for key, value in network.state_dict().items()}
-        halved = {key: value.half() if value.ndim > 1 else value for key, value in weights.items()}
-        save_file(halved, version / FLOAT_FILE)
-        shutil.rmtree(folder / "1", ignore_errors=True)
-        version.rename(folder / "1")
-    write_configs(folder)
+def export(network: Network, spec: ModelSpec, crops: Crops, version: Path) -> float:
+    """Fill a version's folder, and return how far the int8 form drifts. Raises ModelError if too far."""
+    rng, served, graph = np.random.default_rng(0), Served(network).cpu().eval(), version / "float.onnx"
+    batches = [crops.batch(8, rng)[0] for _ in range(32)]
+    version.mkdir(parents=True, exist_ok=True)
+    write_onnx(served, torch.from_numpy(batches[0]), graph)
+    _quantise(graph, version / GRAPH_FILE, batches[:24])
+    graph.unlink()
+    (version / SPEC_FILE).write_text(spec.model_dump_json(indent=2) + "\n")
+    if (drift := _drift(served, EmbeddedModel(version), batches[24:])) > MAX_DRIFT:
+        raise ModelError(
+            f"{version.parent.name} was not exported: in int8 its answers move by {drift:.3f}, "
+            f"and the limit is {MAX_DRIFT}; train it for longer, or at a lower rate"
+        )
+    return drift
 
 
 def write_onnx(served: nn.Module, example: Tensor, path: Path) -> None:
@@ -86,3 +83,11 @@ def _quantise(source: Path, target: Path, calibration: Iterable[Array]) -> None:
         reduce_range=True,
         extra_options={"CalibMovingAverage": True},
     )
+
+
+@torch.no_grad()
+def _drift(served: Served, quantised: EmbeddedModel, batches: Sequence[Array]) -> float:
+    exact = np.stack([served(torch.from_numpy(batch)).numpy() for batch in batches]) / 255
+    rounded = np.stack([quantised.run(batch) for batch in batches]) / 255
+    seen = np.maximum(exact, rounded) > 0.1
+    return float(np.abs(exact - rounded)[seen].sum() / max(seen.sum(), 1))

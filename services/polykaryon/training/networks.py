@@ -1,5 +1,6 @@
-"""One U-Net, over a lean encoder or a pretrained one. It takes ink density and returns logits."""
+"""What every network has in common, and our own: a U-Net over a lean encoder or a pretrained one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -9,6 +10,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polykaryon.errors import ModelError
+
+IMAGENET_WEIGHTS = "timm/resnet18.a1_in1k"
 _DENSITY_UNIT = 64
 
 
@@ -18,6 +22,35 @@ def density(pixels: Tensor) -> Tensor:
     White becomes zero, so a convolution's padding looks like glass and int8 needs no zero point.
     """
     return ((255 - pixels.float()) / _DENSITY_UNIT).permute(0, 3, 1, 2)
+
+
+class Network(nn.Module, ABC):
+    """Takes ink density and returns a map of logits for each named channel.
+
+    The head predicts `subpixels`² positions for each of its own, which is far cheaper than another level.
+    """
+
+    def __init__(self, width: int, channels: Sequence[str], subpixels: int = 1) -> None:
+        super().__init__()
+        self.channels, self.subpixels = tuple(channels), subpixels
+        self.head = nn.Conv2d(width, len(channels) * subpixels**2, 1)
+
+    @abstractmethod
+    def features(self, image: Tensor) -> Tensor:
+        """Return what the head reads."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.head(self.features(image)), self.subpixels)
+
+    def use_channels(self, channels: Sequence[str]) -> None:
+        """Replace the head. A channel that the old one had keeps its weights."""
+        old, each = self.head, self.subpixels**2
+        self.head = nn.Conv2d(old.in_channels, len(channels) * each, 1)
+        for new, kept in zip(self.head.parameters(), old.parameters(), strict=True):
+            known = dict(zip(self.channels, kept.detach().chunk(len(self.channels)), strict=True))
+            for name, rows in zip(channels, new.detach().chunk(len(channels)), strict=True):
+                rows.copy_(known.get(name, rows))
+        self.channels = tuple(channels)
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -54,7 +87,7 @@ class _Residual(nn.Module):
         return functional.relu(change + self.downsample(features))
 
 
-def resnet18_encoder(depths: Sequence[int], *, pretrained: bool = True) -> list[nn.Module]:
+def resnet18_encoder(depths: Sequence[int], *, pretrained: bool) -> list[nn.Module]:
     """Return ResNet-18's first levels, with one or two blocks each.
 
     Their widths are 64, 128, 256 and 512, and the first has stride 4.
@@ -66,7 +99,10 @@ def resnet18_encoder(depths: Sequence[int], *, pretrained: bool = True) -> list[
         blocks = [_Residual(width if block else max(64, width // 2), width) for block in range(depth)]
         parts[f"layer{level + 1}"] = nn.Sequential(*blocks)
     if pretrained:
-        weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+        try:
+            weights = load_file(hf_hub_download(IMAGENET_WEIGHTS, "model.safetensors"))
+        except OSError as error:
+            raise ModelError(f"{IMAGENET_WEIGHTS} cannot be downloaded from Hugging Face") from error
         # Fold ImageNet's normalisation into the stem, so that it takes density like any other.
         mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
         weights["bn1.running_mean"] -= (weights["conv1.weight"] * (1 - mean) / spread).sum((1, 2, 3))
@@ -76,40 +112,31 @@ def resnet18_encoder(depths: Sequence[int], *, pretrained: bool = True) -> list[
     return [nn.Sequential(stem, nn.MaxPool2d(3, 2, 1), first), *rest]
 
 
-class UNet(nn.Module):
+class UNet(Network):
     """An encoder, and a decoder with additive skips that climbs `len(decoder)` levels back.
 
-    `decoder` counts the convolutions at each level, coarsest first. The head predicts
-    `subpixels`² positions for each of its own, which is far cheaper than another level.
+    `decoder` counts the convolutions at each level, coarsest first.
     """
 
     def __init__(
-        self, encoder: Sequence[nn.Module], decoder: Sequence[int], channels: int, subpixels: int = 1
+        self, encoder: Sequence[nn.Module], decoder: Sequence[int], channels: Sequence[str], subpixels: int
     ) -> None:
-        super().__init__()
-        self.encoder = nn.ModuleList(encoder)
         widths = [
             [part.out_channels for part in level.modules() if isinstance(part, nn.Conv2d)][-1]
             for level in reversed(encoder)
         ][: len(decoder) + 1]
+        super().__init__(widths[-1], channels, subpixels)
+        self.encoder = nn.ModuleList(encoder)
         self.narrow = nn.ModuleList(conv(wide, narrow, 1) for wide, narrow in pairwise(widths))
         self.decoder = nn.ModuleList(
             nn.Sequential(*(conv(width, width) for _ in range(depth)))
             for width, depth in zip(widths[1:], decoder, strict=True)
         )
-        self.head = nn.Conv2d(widths[-1], channels * subpixels**2, 1)
-        self.subpixels = subpixels
 
-    def packed_logits(self, features: Tensor) -> Tensor:
-        """Return the head's output, with the subpixels still stacked as channels."""
+    def features(self, image: Tensor) -> Tensor:
         skips = []
         for level in self.encoder:
-            features = level(features)
-            skips.append(features)
+            skips.append(image := level(image))
         for narrow, level, skip in zip(self.narrow, self.decoder, skips[-2::-1], strict=False):
-            features = level(functional.interpolate(narrow(features), scale_factor=2.0) + skip)
-        logits: Tensor = self.head(features)
-        return logits
-
-    def forward(self, features: Tensor) -> Tensor:
-        return functional.pixel_shuffle(self.packed_logits(features), self.subpixels)
+            image = level(functional.interpolate(narrow(image), scale_factor=2.0) + skip)
+        return image

@@ -1,108 +1,139 @@
-"""The one training loop: seeded, checkpointed, and the same for every model."""
+"""The one training loop: seeded, checkpointed, and the same for every network and loss."""
 
-import logging
+import copy
 import math
-from dataclasses import dataclass
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
-from polykaryon.training.augment import compress
-from polykaryon.training.networks import density
-from polykaryon.training.samples import Crops
+from polykaryon.errors import RecipeError
+from polykaryon.store import files
+from polykaryon.training.device import Device
+from polykaryon.training.losses import Adversary, pixel_loss, unsteadiness
+from polykaryon.training.networks import Network
+from polykaryon.training.optimiser import Optimiser
+from polykaryon.training.recipe import Phase
+from polykaryon.training.samples import Batch, Crops
 
-log = logging.getLogger(__name__)
+CHECKS = 20
+"""How often in a phase the validation loss is taken. Patience is counted in these."""
+_SAVE_EVERY_S = 60
 
-_CHECKPOINT_STEPS = 250
+
+@dataclass
+class History:
+    step: int = 0
+    loss: float = math.nan
+    """A running mean of the pixel loss on training crops."""
+    validation: list[float] = field(default_factory=list)
+    """The same on the validation crops: before the first step, and at each check."""
+
+    @property
+    def checks_since_best(self) -> int:
+        return len(self.validation) - 1 - int(np.argmin(self.validation)) if self.validation else 0
 
 
 @dataclass(frozen=True)
-class Schedule:
-    steps: int
-    batch: int
-    learning_rate: float = 4e-3
-    weight_decay: float = 0.05
-    seed: int = 0
-    steadiness: float = 0
-    """How much it costs for a crop and its compressed copy to get different answers."""
+class _Batches(Dataset[Batch]):
+    crops: Crops
+    phase: Phase
+    seed: Sequence[int]
 
-    def rate(self, step: int) -> float:
-        """Warm up for a twentieth of the steps, then fall along a cosine."""
-        done = (step + 1) / self.steps
-        return self.learning_rate * min(done * 20, (1 + math.cos(math.pi * done)) / 2)
-
-
-def fit(network: nn.Module, crops: Crops, schedule: Schedule, checkpoint: Path) -> None:
-    """Train in place. If `checkpoint` exists, carry on from it."""
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = _Optimiser(network, schedule.weight_decay)
-    start = 0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint)
-        start = saved["step"]
-        network.load_state_dict(saved["states"][0])
-        for part, state in zip(optimiser.parts, saved["states"][1:], strict=True):
-            part.load_state_dict(state)
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    losses = []
-    for step in range(start, schedule.steps):
+    def __getitem__(self, step: int) -> Batch:
         # A generator for each step makes a resumed run draw what an unbroken one would.
-        rng = np.random.default_rng([schedule.seed, step])
-        pixels, target, weight = crops.batch(schedule.batch, rng)
-        if schedule.steadiness:
-            pixels = np.concatenate([pixels, [compress(crop, rng) for crop in pixels]])
-        with torch.autocast("cpu", torch.bfloat16):
-            logits = network(density(torch.from_numpy(pixels)))
-        logits, *copies = logits.float().split(schedule.batch)
-        loss = _loss(logits, *(torch.from_numpy(part).permute(0, 3, 1, 2) for part in (target, weight)))
-        for copy in copies:
-            loss = loss + schedule.steadiness * functional.mse_loss(copy.sigmoid(), logits.sigmoid())
-        network.zero_grad()
+        rng, twice = np.random.default_rng([*self.seed, step]), self.phase.steadiness > 0
+        return self.crops.batch(self.phase.batch // (1 + twice), rng, twice=twice)
+
+
+class Trainer:
+    """Trains a network in place, through one phase. It carries on from `checkpoint` if that exists."""
+
+    def __init__(self, network: Network, phase: Phase, device: Device, checkpoint: Path) -> None:
+        self._network, self._phase, self._device, self._checkpoint = network, phase, device, checkpoint
+        device.place(network)
+        self._optimiser = Optimiser(network, phase)
+        self._stateful: list[Any] = [network, *self._optimiser.parts]
+        self._adversary = None
+        if phase.adversarial or phase.feature_matching:
+            self._adversary = Adversary(len(network.channels), phase)
+            device.place(self._adversary)
+            self._stateful += [self._adversary, self._adversary.optimiser]
+        self.history, self._best = History(), network.state_dict()
+        if checkpoint.exists():
+            saved = torch.load(checkpoint, "cpu")
+            self.history, self._best = History(**saved["history"]), saved["best"]
+            for part, state in zip(self._stateful, saved["states"], strict=True):
+                part.load_state_dict(state)
+
+    def fit(
+        self,
+        crops: Crops,
+        validation: Sequence[Batch],
+        seed: Sequence[int],
+        report: Callable[[History], None],
+    ) -> None:
+        """With validation crops and patience, it stops early and ends on its best weights."""
+        history, phase, saved = self.history, self._phase, time.monotonic()
+        if validation and not history.validation:
+            self._check(validation)
+        # A processor is kept busy by the network itself, but a GPU would wait for its crops.
+        workers = 0 if self._device.name == "cpu" else min(os.cpu_count() or 1, 16)
+        steps = range(history.step, phase.steps)
+        for batch in DataLoader(_Batches(crops, phase, seed), None, sampler=steps, num_workers=workers):
+            if 0 < phase.patience <= history.checks_since_best:
+                break
+            self._step(*self._device.tensors(*batch))
+            if validation and history.step * CHECKS % phase.steps < CHECKS:
+                self._check(validation)
+            if time.monotonic() - saved > _SAVE_EVERY_S:
+                saved = self._save()
+            report(history)
+        self._save()
+        if validation and phase.patience:
+            self._network.load_state_dict(self._best)
+        self._network.eval()
+
+    def _step(self, image: Tensor, target: Tensor, weight: Tensor) -> None:
+        history = self.history
+        logits = self._device.logits(self._network.train(), image)
+        loss = pixel_loss(logits, target, weight)
+        if not math.isfinite(value := loss.item()):
+            raise RecipeError(f"training broke down at step {history.step + 1}; lower `learning_rate`")
+        if self._phase.steadiness:
+            loss = loss + self._phase.steadiness * unsteadiness(logits)
+        if self._adversary:
+            with self._device.autocast():
+                loss = loss + self._adversary(image, logits, target, weight)
+        self._network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step(schedule.rate(step))
-        losses.append(loss.item())
-        if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == schedule.steps:
-            log.info("step %d of %d: loss %.4f", step + 1, schedule.steps, np.mean(losses))
-            losses.clear()
-            states = [network.state_dict(), *(part.state_dict() for part in optimiser.parts)]
-            torch.save({"step": step + 1, "states": states}, checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-    network.eval()
+        self._optimiser.step(history.step)
+        if self._adversary:
+            self._adversary.step()
+        history.step += 1
+        history.loss = (
+            value if history.step == 1 else history.loss + (value - history.loss) / min(history.step, 200)
+        )
 
+    @torch.no_grad()
+    def _check(self, validation: Sequence[Batch]) -> None:
+        losses = []
+        for batch in validation:
+            image, *labels = self._device.tensors(*batch)
+            losses.append(pixel_loss(self._device.logits(self._network.eval(), image), *labels).item())
+        self.history.validation.append(float(np.mean(losses)))
+        if not self.history.checks_since_best:
+            self._best = copy.deepcopy(self._network.state_dict())
 
-def _loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Weighted cross-entropy against soft targets, pooled to the logits' resolution."""
-    if (stride := target.shape[-1] // logits.shape[-1]) > 1:
-        known = functional.avg_pool2d(target * weight, stride)
-        weight = functional.avg_pool2d(weight, stride)
-        target = known / weight.clamp(min=1e-6)
-    return functional.binary_cross_entropy_with_logits(logits, target, weight)
-
-
-class _Optimiser:
-    """Muon for the hidden convolutions, which it trains in fewer steps, and AdamW for the rest."""
-
-    def __init__(self, network: nn.Module, weight_decay: float) -> None:
-        trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self._kernels = [parameter for parameter in trained if parameter.ndim == 4][:-1]
-        # Muon takes matrices only, so it updates flat views of the kernels.
-        self._matrices = [self._flat(kernel.detach()) for kernel in self._kernels]
-        rest = [parameter for parameter in trained if all(parameter is not k for k in self._kernels)]
-        self.parts = [
-            torch.optim.Muon(self._matrices, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(rest, weight_decay=0, fused=True),
-        ]
-
-    def step(self, rate: float) -> None:
-        for matrix, kernel in zip(self._matrices, self._kernels, strict=True):
-            matrix.grad = None if kernel.grad is None else self._flat(kernel.grad)
-        for part in self.parts:
-            part.param_groups[0]["lr"] = rate
-            part.step()
-
-    @staticmethod
-    def _flat(kernel: Tensor) -> Tensor:
-        return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+    def _save(self) -> float:
+        states = [part.state_dict() for part in self._stateful]
+        with files.replacing(self._checkpoint) as scratch, scratch.open("wb") as file:
+            torch.save({"history": asdict(self.history), "best": self._best, "states": states}, file)
+        return time.monotonic()

@@ -5,6 +5,7 @@ crop of each, and outlines the cells in it. Candidates are the connected parts o
 cell stays inside its candidate, so cells never overlap and none has to be ranked against another.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -64,7 +65,7 @@ def find_giant_cells(pixels: Pixels, nuclei: Nuclei, models: Mapping[str, Model]
     """Return the multinucleated cells and the near misses in a block at 0.5 µm/px."""
     verifier = models[VERIFIER]
     calls = []
-    for candidate, chances in _verify(pixels, _propose(pixels, models[PROPOSER]), verifier):
+    for candidate, chances in _verify(pixels, _propose(pixels, models[PROPOSER], verifier), verifier):
         for mask, confidence in _outline(chances, candidate.side, verifier):
             x, y, width, height = cv2.boundingRect(mask)
             left, top = candidate.left + x, candidate.top + y
@@ -81,9 +82,11 @@ def find_giant_cells(pixels: Pixels, nuclei: Nuclei, models: Mapping[str, Model]
     return calls
 
 
-def _propose(pixels: Pixels, proposer: Model) -> Iterator[_Candidate]:
+def _propose(pixels: Pixels, proposer: Model, verifier: Model) -> Iterator[_Candidate]:
     """Yield the connected parts of the proposer's map that are likely enough to verify."""
     step = round(proposer.spec.output_stride * proposer.spec.mpp / _MPP)
+    unit = math.lcm(step, round(verifier.spec.stride * verifier.spec.mpp / _MPP))
+    sides = [math.ceil(side / unit) * unit for side in _CROP_SIDES]
     chances = proposer.maps(_shrink(pixels, proposer))["cell"]
     outlined = (chances > proposer.level("outline")).view(np.uint8)
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(outlined, connectivity=4)
@@ -91,7 +94,7 @@ def _propose(pixels: Pixels, proposer: Model) -> Iterator[_Candidate]:
     for number in np.flatnonzero(likely_um2 >= proposer.spec.thresholds["likely_um2"]):
         x, y, width, height = boxes[number, :4].tolist()
         needed = max(width, height) * step + 2 * _MARGIN
-        side = next((side for side in _CROP_SIDES if side >= needed), _CROP_SIDES[-1])
+        side = next((side for side in sides if side >= needed), sides[-1])
         cells = side // step
         left, top = x - (cells - width) // 2, y - (cells - height) // 2
         yield _Candidate(left * step, top * step, side, _square(parts, left, top, cells, (0,)) == number)

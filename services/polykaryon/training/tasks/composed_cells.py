@@ -1,7 +1,7 @@
 """Cells set into other tissue: labelled ones, and ones made of real nuclei in a painted cytoplasm.
 
-The labelled multinucleated cells come from three slides, none of them squamous. Composed ones show
-a network the same thing in many more tissues. Lookalikes are set in the same way, so that the seam
+Labelled multinucleated cells are few, and come from few slides. Composed ones show a network the
+same thing in many more tissues. Lookalikes are set in the same way, so that the seam
 and the paint are no clue.
 """
 
@@ -12,7 +12,6 @@ import numpy as np
 from scipy import ndimage
 
 from polykaryon.arrays import Array, Labels, Pixels
-from polykaryon.training.multinucleated_labels import KINDS, Cell
 from polykaryon.training.samples import Sample
 
 SIDE = 144
@@ -61,22 +60,31 @@ def compose(host: Pixels, sprites: Sequence[Array], rng: np.random.Generator) ->
     return _sample(canvas, np.clip(0.5 + depth / 8, 0, 1) * (kind == "multinucleated"))
 
 
-def transplant(host: Pixels, donor: Pixels, cell: Cell, rng: np.random.Generator) -> Sample:
+def transplant(
+    host: Pixels, donor: Pixels, outline: Array, positive: bool, rng: np.random.Generator
+) -> Sample:
     """Set a labelled cell in the middle of a square of other tissue, shrunk and restained to suit it."""
-    radius = np.sqrt(cell.long_radius * cell.short_radius)
-    zoom = min(max(rng.uniform(24, 42) / radius, 0.65), rng.uniform(1, 1.25))
-    side = round(SIDE / zoom)
-    around = cv2.getRectSubPix(donor, (side, side), (cell.x, cell.y))
+    radius = np.sqrt(cv2.contourArea(outline.astype(np.float32)) / np.pi)
+    zoom = min(max(rng.uniform(22, 42) / radius, 0.6), rng.uniform(1, 1.25))
+    side, centre = round(SIDE / zoom), (outline.min(axis=0) + outline.max(axis=0)) / 2
+    around = cv2.getRectSubPix(donor, (side, side), centre.tolist())
     around = cv2.resize(around, (SIDE, SIDE), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    y, x = (np.indices((SIDE, SIDE)) - SIDE / 2) / zoom
-    distance, grey = cell.distance(cell.x + x, cell.y + y), around.mean(axis=2, keepdims=True)
+    mask = np.zeros((SIDE, SIDE), np.uint8)
+    cv2.fillPoly(mask, [((outline - centre) * zoom + SIDE / 2).round().astype(np.int32)], [1])
+    depth, grey = depth_in(mask) / (radius * zoom), around.mean(axis=2, keepdims=True)
     # Stretched to the cell's own range, or one with dark cytoplasm would become a single huge nucleus.
-    dark, pale = np.percentile(grey[distance < 0.9], [12, 90])
+    dark, pale = np.percentile(grey[mask > 0], [12, 90])
     chromatin, cytoplasm = _stains(host, rng)
-    restained = np.minimum(chromatin + (grey - dark) / (pale - dark) * (cytoplasm - chromatin), 235)
-    opacity = np.clip((1.25 - distance) * 4, 0, 1)[..., None]
-    target = np.clip(0.5 + 3 * (1 - distance), 0, 1) * (cell.kind in KINDS)
-    return _sample(host + (restained - host) * opacity, target)
+    restained = np.minimum(chromatin + (grey - dark) / max(pale - dark, 1) * (cytoplasm - chromatin), 235)
+    opacity = np.clip(1 + depth * 4, 0, 1)[..., None]
+    return _sample(host + (restained - host) * opacity, np.clip(0.5 + 3 * depth, 0, 1) * positive)
+
+
+def depth_in(mask: Array) -> Array:
+    """Return each pixel's distance inside a uint8 mask, negative outside it."""
+    inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in (mask, 1 - mask))
+    depth: Array = inside - outside
+    return depth
 
 
 def _sample(canvas: Array, target: Array) -> Sample:
@@ -127,8 +135,7 @@ def _depth(centres: Array, radii: Array, rng: np.random.Generator) -> Array:
     points = (centres[:, None] + radii[:, None, None] * ring).reshape(-1, 2) + SIDE / 2
     mask = np.zeros((SIDE, SIDE), np.uint8)
     cv2.fillConvexPoly(mask, cv2.convexHull(points.round().astype(np.int32)), 1)
-    inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in (mask, 1 - mask))
-    depth: Array = cv2.blur(inside - outside, (3, 3)) + _noise(14, rng) * float(radii.min()) * 0.1
+    depth: Array = cv2.blur(depth_in(mask), (3, 3)) + _noise(14, rng) * float(radii.min()) * 0.1
     return depth
 
 

@@ -1,0 +1,1 @@
+"""From a recipe's files to checked, labelled fields. Nothing here needs torch."""

@@ -1,0 +1,1 @@
+"""Measure a repository's models on a recipe's held-out data. Nothing here needs torch."""

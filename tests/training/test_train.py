@@ -1,0 +1,105 @@
+"""From a recipe to a repository that `score` and `segment` use."""
+
+import os
+import shutil
+
+import pytest
+import tifffile
+
+from labelled import GIANT_CELL, write_geojson, write_images, write_recipe
+from polykaryon.errors import PolykaryonError
+from polykaryon.inference.configs import configs
+from polykaryon.inference.embedded import load_model
+from polykaryon.inference.repository import SHIPPED
+from polykaryon.store.result import Result
+from polykaryon.training import publish
+from polykaryon.training.train import train
+from running import polykaryon, score
+
+BRIEF = "phase = { steps = 4, batch = 4, side = 64, patience = 0 }"
+
+
+def test_a_laboratory_fine_tunes_a_model_and_uses_it(tmp_path):
+    write_images(tmp_path)
+    data = (
+        'masks = "masks/{stem}.png"\nname = "Ours | <b>"\nlicence = "in-house"\ntest = "d"\nvalidation = "c"'
+    )
+    write_recipe(tmp_path, top=BRIEF, data=data)
+    trained = polykaryon("train", "recipe.toml", "--models", "models", cwd=tmp_path)
+    assert trained.returncode == 0, trained.stderr
+    assert "detection F1" in trained.stdout
+    assert not (tmp_path / "models.checkpoints").exists()
+
+    model = tmp_path / "models" / "nuclei"
+    card = (model / "README.md").read_text()
+    assert r"| Ours \| \<b\> | 2 | 1 | 1 |  | in-house |" in card
+    assert "panoptic quality" in card
+    assert (model / "1" / "README.md").read_text() == (SHIPPED / "nuclei" / "README.md").read_text()
+    assert (model / "config.pbtxt").read_text() == configs(model)["config.pbtxt"]
+    options = "--layer", "nuclei", "--mpp", 0.5, "--models", "models"
+    assert polykaryon("segment", "images/d.png", "-o", "out", *options, cwd=tmp_path).returncode == 0
+    assert tifffile.imread(tmp_path / "out" / "d.nuclei.tif").max() == 36
+
+
+def test_the_papers_way_from_nuclei_through_centre_points_to_a_score(tmp_path, write_small):
+    write_images(tmp_path, "ab", giant=True)
+    for name in "ab":
+        write_geojson(tmp_path / f"{name}.geojson", ("", *GIANT_CELL))
+    gan = "phase = { steps = 3, batch = 2, side = 64, adversarial = 0.01, feature_matching = 0.1 }"
+    top = f'start_from = "nuclei"\nthree_classes = true\ncomposed = 8\n{gan}\n[candidates]\n{BRIEF}'
+    recipe = write_recipe(tmp_path, "multinucleated", top, 'annotations = "{stem}.geojson"\ntest = "b"')
+    trained = train(recipe, tmp_path / "models")
+    assert {figure.measure for figure in trained.figures} >= {"recall", "false calls per 10,000 cells"}
+    assert load_model("multinucleated", tmp_path / "models").spec.channels == ("cell", "nucleus")
+
+    outcome = score(write_small(tmp_path / "a.svs"), tmp_path / "out", repository=tmp_path / "models")
+    used = Result(outcome.result).record().stages["multinucleation"].models
+    assert {name: model.version for name, model in used.items()} == {
+        "nuclei": 1,
+        "multinucleated": 2,
+        "multinucleated_candidates": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("model", "top", "labels", "message"),
+    [
+        ("epithelium", "", [("Epithelium", 0, 0, 90, 90)], "'not epithelium' is empty.*`unlabelled`"),
+        ("tumor", "", [("Stroma", 0, 0, 90, 90)], "the class 'tumor' is empty"),
+        ("multinucleated", "", [("Negative", 50, 50)], "the class 'multinucleated' is empty"),
+        ("tumor", "thresholds = { core = 0.5 }", [("Tumor", 0, 0, 9, 9)], "no threshold 'core'"),
+        ("tumor", "phase = { side = 100 }", [("Tumor", 0, 0, 9, 9)], "100, must be a multiple"),
+        ("nuclei", "mpp = 0.25", [("", 0, 0, 9, 9)], "nuclei must have 0.5 µm/px"),
+    ],
+)
+def test_what_cannot_be_trained_is_refused_before_any_step(tmp_path, model, top, labels, message):
+    write_images(tmp_path, "a")
+    write_geojson(tmp_path / "a.geojson", *labels)
+    with pytest.raises(PolykaryonError, match=message):
+        train(write_recipe(tmp_path, model, top, 'annotations = "a.geojson"'), tmp_path / "models")
+    assert not list(tmp_path.rglob("*.pt"))
+
+
+def test_a_folder_of_data_is_not_taken_for_a_repository(tmp_path):
+    (tmp_path / "nuclei" / "images").mkdir(parents=True)
+    with pytest.raises(PolykaryonError, match="nuclei is not a model"):
+        publish.prepare(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["nuclei"]
+
+
+def test_an_export_that_is_killed_leaves_the_old_version_in_use(tmp_path, monkeypatch):
+    def die_after_one_file(source, target):
+        copy(source, target)
+        os._exit(9)
+
+    copy, model = shutil.copyfile, tmp_path / "tumor"
+    publish.prepare(tmp_path)
+    if not (child := os.fork()):
+        monkeypatch.setattr(shutil, "copyfile", die_after_one_file)
+        publish.publish(SHIPPED / "epithelium" / "1", model, "card")
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+    assert load_model("tumor", tmp_path).version == load_model("tumor").version
+
+    assert publish.publish(SHIPPED / "epithelium" / "1", model, "card").name == "2"
+    assert sorted(path.name for path in model.iterdir()) == ["1", "2", "README.md", "config.pbtxt", "configs"]
