@@ -4,12 +4,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import networks, scoring, services, stability
+from benchmarks import cohort, networks, scoring, services, stability
 from benchmarks.bench import Bench
 
 PARTS = {
     "speed": scoring.speed,
     "memory": scoring.memory,
+    "cohort": cohort.run,
     "stability": stability.run,
     "networks": networks.run,
     "services": services.run,

@@ -2,11 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from polykaryon.limits import BLOCK_SIDES_PX
-from polykaryon_cli import options
+from polykaryon_cli import cohort, options, training
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -17,44 +17,12 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('polykaryon')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, output: Path | None = None) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        default = f" (default: {output})" if output else ""
-        sub.add_argument(
-            "-o",
-            "--output",
-            type=Path,
-            default=output,
-            required=not output,
-            metavar="OUT",
-            help=f"the folder to write in{default}",
-        )
-        sub.add_argument(
-            "--workers",
-            type=options.workers,
-            metavar="N",
-            help="blocks at work at once (default: one a core)",
-        )
-        sub.add_argument("--debug", action="store_true", help="print the traceback of each failure")
-        return sub
-
+    command = partial(options.writing_command, commands)
     score = command("score", "count the cells of each slide and report the four indices")
     score.add_argument(
         "slides", type=Path, nargs="+", metavar="SLIDE", help="a whole-slide file or a plain image"
     )
-    score.add_argument("--json", action="store_true", help="print one line of JSON for each slide")
-    score.add_argument("--keep-tiles", action="store_true", help="also store the tissue's pixels as OME-Zarr")
-    score.add_argument(
-        "--block-size",
-        type=int,
-        choices=BLOCK_SIDES_PX,
-        metavar="PX",
-        help="the side of a block, a multiple of 256 up to 4096; smaller takes less memory and more time",
-    )
-
-    score.add_argument(
-        "--profile", type=Path, metavar="FILE", help="score on the gateway that this file names"
-    )
+    options.add_scoring(score)
 
     segment = command("segment", "write one layer of each image as a TIFF on the image's own pixel grid")
     segment.add_argument(
@@ -64,15 +32,12 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--layer", required=True, type=str.lower, choices=["nuclei", "epithelium", "tumor", "multinucleated"]
     )
 
-    for sub in score, segment:
-        sub.add_argument(
-            "--mpp",
-            type=options.mpp,
-            metavar="X",
-            help="microns per pixel, for files that do not state their own",
-        )
+    options.add_mpp(segment)
+    options.add_models(segment)
 
     command("demo", "draw a small slide and score it", output=Path("out/demo"))
+    cohort.add_commands(commands)
+    training.add_commands(commands)
     _add_services(commands)
     parser.set_defaults(debug=False, run=None)
     return parser.parse_args(argv)
@@ -103,7 +68,9 @@ def _add_services(commands: options.Commands) -> None:
         metavar="N",
         help="Dask worker processes, each with a thread for every core (default: 1)",
     )
-    up.add_argument(
+    served = up.add_mutually_exclusive_group()
+    options.add_models(served)
+    served.add_argument(
         "--triton",
         type=options.address,
         metavar="HOST:PORT",

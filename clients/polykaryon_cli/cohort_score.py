@@ -1,7 +1,53 @@
 """`polykaryon cohort score`."""
 
-from polykaryon_cli import options
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from polykaryon_cli import commands, options
+
+_SUMMARY = "score a cohort's slides, and pool each patient's"
+_DETAILS = """It writes slides.csv, patients.csv and method.json in OUT, beside each slide's result. A slide
+that fails does not stop the rest, and marks its patient incomplete. The same command carries on after an
+interruption, and skips the slides that are done."""
 
 
 def add_command(cohort_commands: options.Commands) -> None:
-    pass
+    score = options.writing_command(cohort_commands, "score", _SUMMARY, details=_DETAILS)
+    score.add_argument(
+        "source",
+        type=Path,
+        metavar="FOLDER|MANIFEST",
+        help="a folder, in or below which each slide is one patient, named as its file; or a CSV, TSV or "
+        "xlsx table with the columns patient and slide (a path from the table's folder), and optionally "
+        "site and mpp",
+    )
+    options.add_scoring(score)
+    score.set_defaults(run=_run)
+
+
+def _run(arguments: Namespace) -> bool:
+    from polykaryon.cohort.scores import PATIENTS_FILE, SLIDES_FILE
+    from polykaryon.cohort.scoring import CohortRun
+    from polykaryon_cli.summary import show_scoring, tally
+
+    cutoff = commands.cutoff_of(arguments)
+    run = CohortRun(arguments.source, arguments.output)
+    scoring = commands.scoring_of(arguments, cutoff=cutoff, own_mpps=run.own_mpps)
+
+    def line(position: int, fields: dict[str, object]) -> str | None:
+        entry = run.entries[position]
+        return json.dumps(fields | {"patient": entry.patient, "site": entry.site}) if arguments.json else None
+
+    outcomes = show_scoring(scoring, run.slides, run.output, lambda at, outcome: line(at, outcome.as_json()))
+    patients = run.finish(outcomes, cutoff)
+    for label, statuses, file in (
+        ("Slides", [outcome.status for outcome in outcomes], SLIDES_FILE),
+        ("Patients", [patient.status for patient in patients], PATIENTS_FILE),
+    ):
+        print(
+            f"{label}: {tally(statuses, arguments.output / file)}",
+            file=sys.stderr if arguments.json else None,
+        )
+    return all(outcome.status != "failed" for outcome in outcomes)

@@ -7,26 +7,55 @@ import logging
 import sys
 from argparse import Namespace
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from polykaryon.errors import ModelError
 from polykaryon.text import printable
+
+if TYPE_CHECKING:
+    from polykaryon.store.cutoff import Threshold
+    from polykaryon_cli.summary import ScoreSlides
 
 
 def score(arguments: Namespace) -> bool:
     from polykaryon.reports.output import OutputFolder
-    from polykaryon_cli.summary import show_scoring
+    from polykaryon_cli.summary import in_json, in_words, show_scoring, tally
 
-    options = {"mpp": arguments.mpp, "keep_tiles": arguments.keep_tiles}
-    options |= {"block_px": arguments.block_size} if arguments.block_size else {}
+    scoring, output = scoring_of(arguments, cutoff=cutoff_of(arguments)), OutputFolder(arguments.output)
+    outcomes = show_scoring(scoring, arguments.slides, output, in_json if arguments.json else in_words)
+    if not arguments.json:
+        print(tally((outcome.status for outcome in outcomes), output.scores))
+    return all(outcome.status != "failed" for outcome in outcomes)
+
+
+def cutoff_of(arguments: Namespace) -> "Threshold | None":
+    from polykaryon.store.cutoff import Cutoff
+
+    return Cutoff.load(arguments.cutoff).threshold() if arguments.cutoff else None
+
+
+def scoring_of(arguments: Namespace, **options: Any) -> "ScoreSlides":
+    """Return the way to score slides that `options.add_scoring` describes."""
+    options |= {name: getattr(arguments, name) for name in ("mpp", "keep_tiles", "field_mm2")}
     if arguments.profile:
         from polykaryon import remote
 
-        scoring = partial(remote.score_slides, profile=arguments.profile, **options)
-    else:
-        from polykaryon.embedded.score import score_slides
+        return partial(
+            remote.score_slides, profile=arguments.profile, block_px=arguments.block_size, **options
+        )
+    from polykaryon.embedded.score import score_slides
 
-        scoring = partial(score_slides, workers=arguments.workers, **options)
-    outcomes = show_scoring(scoring, arguments.slides, OutputFolder(arguments.output), as_json=arguments.json)
-    return all(outcome.status != "failed" for outcome in outcomes)
+    options |= {"workers": arguments.workers, "repository": _repository(arguments)}
+    return partial(score_slides, block_px=arguments.block_size, **options)
+
+
+def _repository(arguments: Namespace) -> Path:
+    from polykaryon.inference.repository import SHIPPED
+
+    if arguments.models and not arguments.models.is_dir():
+        raise ModelError(f"{arguments.models}: --models needs a folder")
+    return arguments.models or SHIPPED
 
 
 def segment(arguments: Namespace) -> bool:
@@ -37,7 +66,11 @@ def segment(arguments: Namespace) -> bool:
     output, succeeded = OutputFolder(arguments.output), True
     with ProgressBar(arguments.images) as bar:
         options = {"mpp": arguments.mpp, "workers": arguments.workers, "progress": bar.update}
-        for outcome in segment_images(arguments.images, arguments.layer, output, **options):
+        options["repository"] = _repository(arguments)
+        for position, outcome in enumerate(
+            segment_images(arguments.images, arguments.layer, output, **options)
+        ):
+            bar.finish(position)
             if outcome.written:
                 bar.print(printable(outcome.written))
             else:
@@ -50,12 +83,13 @@ def demo(arguments: Namespace) -> bool:
     from polykaryon.embedded.demo import draw, save
     from polykaryon.embedded.score import score_slides
     from polykaryon.reports.output import OutputFolder
-    from polykaryon_cli.summary import comparison, show_scoring
+    from polykaryon_cli.summary import comparison, in_words, show_scoring, tally
 
     output, drawing = OutputFolder(arguments.output), draw()
     path = save(drawing, output)
     print(f"Drew {printable(path)}. It is a drawing, not tissue, and no model was trained on drawings.\n")
-    (outcome,) = show_scoring(partial(score_slides, workers=arguments.workers), [path], output)
+    (outcome,) = show_scoring(partial(score_slides, workers=arguments.workers), [path], output, in_words)
+    print(tally([outcome.status], output.scores))
     if outcome.counts:
         print(comparison(drawing, outcome.counts))
     return outcome.status != "failed"
@@ -65,6 +99,7 @@ def up(arguments: Namespace) -> bool:
     from polykaryon.hosting.up import up
 
     options = {name: getattr(arguments, name) for name in ("workers", "triton", "triton_ca")}
+    options["repository"] = _repository(arguments)
     up(arguments.dir, arguments.slides, lambda text: print(printable(text), file=sys.stderr), **options)
     return True
 

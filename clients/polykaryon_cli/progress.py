@@ -2,10 +2,10 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import accumulate
 from pathlib import Path
 from typing import Self, TextIO
 
@@ -25,7 +25,7 @@ class ProgressBar:
         self._inputs = inputs
         # A slide's work goes roughly with its file's size.
         self._sizes = [1 + (path.stat().st_size if os.access(path, os.R_OK) else 0) for path in inputs]
-        self._before = [0, *accumulate(self._sizes)]
+        self._shares, self._first, self._lock = [0.0] * len(inputs), 0, threading.RLock()
         console = Console(stderr=True)
         self._live = console.is_terminal
         self._bar = Progress(
@@ -41,14 +41,24 @@ class ProgressBar:
             disable=not self._live,
             speed_estimate_period=300,
         )
-        self._task = self._bar.add_task("starting", total=self._before[-1])
+        self._task = self._bar.add_task("starting", total=sum(self._sizes))
         self._logged = time.monotonic()
 
     def update(self, position: int, stage: str, share: float) -> None:
+        """Several inputs may be at work, each on its thread. The first of them is named."""
+        with self._lock:
+            self._bar.advance(self._task, (share - self._shares[position]) * self._sizes[position])
+            self._shares[position] = share
+            if position <= self._first:
+                self._show(position, stage)
+
+    def finish(self, position: int) -> None:
+        self._first = position + 1
+        self.update(position, "done", 1)
+
+    def _show(self, position: int, stage: str) -> None:
         count = f"{position + 1}/{len(self._inputs)}"
-        label = f"{count} {stage}: {printable(self._inputs[position].name)}"
-        done = self._before[position] + share * self._sizes[position]
-        self._bar.update(self._task, completed=done, description=label)
+        self._bar.update(self._task, description=f"{count} {stage}: {printable(self._inputs[position].name)}")
         if not self._live and time.monotonic() - self._logged > _LOG_EVERY_S:
             self._logged = time.monotonic()
             task = self._bar.tasks[0]
@@ -65,9 +75,10 @@ class ProgressBar:
         self._write(message, sys.stderr)
 
     def _write(self, text: str, stream: TextIO) -> None:
-        self._bar.live.stop()
-        print(text, file=stream, flush=True)
-        self._bar.start()
+        with self._lock:
+            self._bar.live.stop()
+            print(text, file=stream, flush=True)
+            self._bar.start()
 
     def __enter__(self) -> Self:
         self._bar.start()

@@ -2,15 +2,19 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from polykaryon.reports.outcome import Outcome
 from polykaryon.reports.output import OutputFolder
-from polykaryon.store.documents import Counts, Index
+from polykaryon.store.documents import Counts, Index, Risk
 from polykaryon.text import printable
 from polykaryon_cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from polykaryon.embedded.demo import Drawing
 
 _INDICES = {
     "muni1": "epithelial cells",
@@ -25,40 +29,51 @@ _COUNTS = {
 }
 
 
+ScoreSlides: TypeAlias = Callable[..., Generator[Outcome, None, None]]
+
+
 def show_scoring(
-    score_slides: Callable[..., Generator[Outcome, None, None]],
+    score_slides: ScoreSlides,
     slides: Sequence[Path],
     output: OutputFolder,
-    *,
-    as_json: bool = False,
+    wording: Callable[[int, Outcome], str | None],
 ) -> list[Outcome]:
-    """Show the progress, and each outcome as it comes."""
+    """Show the progress, and the wording of each position's outcome as it comes."""
     outcomes = []
     with ProgressBar(slides) as bar, closing(score_slides(slides, output, progress=bar.update)) as scoring:
-        for outcome in scoring:
+        for position, outcome in enumerate(scoring):
             outcomes.append(outcome)
+            bar.finish(position)
             if outcome.status == "failed":
                 bar.tell(f"{outcome.path}: {outcome.reason}")
-            if as_json:
-                bar.print(json.dumps(outcome.as_json()))
-            elif outcome.status != "failed":
-                bar.print(_slide(outcome))
-    if not as_json:
-        print(_run(outcomes, output.scores))
+            if text := wording(position, outcome):
+                bar.print(text)
     return outcomes
 
 
-def _slide(outcome: Outcome) -> str:
+def in_json(_: int, outcome: Outcome) -> str:
+    return json.dumps(outcome.as_json())
+
+
+def in_words(_: int, outcome: Outcome) -> str | None:
+    if outcome.status == "failed":
+        return None
     lines = []
     if counts := outcome.counts:
         lines.append(
             f"{outcome.tissue_mm2:.2f} mm² of tissue, {counts.cells:,} cells, "
             f"{counts.epithelial_cells:,} epithelial, {counts.multinucleated:,} of those multinucleated"
         )
+    if outcome.flags or outcome.excluded_mm2:
+        lines.append(_quality(outcome))
     if outcome.reason:
         lines.append(f"No index: {outcome.reason}")
     else:
         lines += [f"MuNI{name[-1]}  {_index(index, _INDICES[name])}" for name, index in outcome.muni]
+        if spot := outcome.hotspot:
+            lines.append(f"Hotspot: {spot.count:,} multinucleated in ten fields of {spot.field_mm2:g} mm²")
+        if outcome.risk:
+            lines.append(_risk(outcome.risk))
     lines += [
         f"{name}: {'unknown' if value is None else f'{value:,.6g}'}"
         for name, value in outcome.metrics.items()
@@ -66,14 +81,28 @@ def _slide(outcome: Outcome) -> str:
     return "\n  ".join([outcome.slide, *lines, f"Picture: {outcome.picture}"]) + "\n"
 
 
-def _run(outcomes: Sequence[Outcome], table: Path) -> str:
-    statuses = Counter(outcome.status for outcome in outcomes)
-    return (
-        f"{', '.join(f'{count} {status}' for status, count in statuses.items())}. Table: {printable(table)}"
-    )
+def tally(statuses: Iterable[str], table: Path) -> str:
+    counted = ", ".join(f"{count:,} {status}" for status, count in Counter(statuses).items())
+    return f"{counted}. Table: {printable(table)}"
 
 
-def comparison(drawn: object, found: Counts) -> str:
+def _quality(outcome: Outcome) -> str:
+    areas = {"of the tissue is excluded": outcome.excluded_mm2, "is under ink": outcome.ink_mm2}
+    facts = [", ".join(outcome.flags).replace("_", " ")]
+    facts += [f"{mm2:.2f} mm² {fate}" for fate, mm2 in areas.items() if mm2]
+    return f"Quality: {'; '.join(filter(None, facts))}"
+
+
+def _risk(risk: Risk) -> str:
+    if risk.group is None:
+        return f"No risk group: {risk.reason}"
+    by = f"MuNI{risk.index[-1]}, cutoff {risk.cutoff * 1e4:.1f} per 10,000"
+    if risk.index == "hotspot":
+        by = f"hotspot, cutoff {risk.cutoff:.3g}"
+    return f"Risk: {risk.group}{', borderline' if risk.borderline else ''} ({by})"
+
+
+def comparison(drawn: "Drawing", found: Counts) -> str:
     rows = [
         f"{label:22}{getattr(drawn, name):8,}{getattr(found, name):8,}" for name, label in _COUNTS.items()
     ]

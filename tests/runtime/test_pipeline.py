@@ -175,3 +175,15 @@ def test_a_slide_that_is_written_to_while_it_is_read_gets_no_result(run):
 
     with pytest.raises(SlideError, match="changed while"):
         run(stages={"dots": Meddling()})
+
+
+def test_a_joined_block_finds_each_dot_once(run, dots):
+    result = run(block_px=512)
+    assert len(calls) == 5
+    dots[560:], dots[:, 560:] = False, False
+    Image.fromarray(np.where(dots, 100, 255).astype(np.uint8)[:560, :560]).save(
+        result.folder.path.with_name("dots.png")
+    )
+    result = run(block_px=512)
+    assert (calls, found(result)) == ([(0, 0), "copy"], list(map(tuple, np.argwhere(dots))))
+    assert (result.raster(DARK).read(Box(0, 0, 700, 600, 1)) == dots).all()

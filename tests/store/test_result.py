@@ -22,7 +22,7 @@ def scored(drawn_slide, tmp_path_factory):
 def test_the_result_is_valid_ome_zarr(scored):
     root = zarr.open_group(scored.result, mode="r")
     labels = Image.from_zarr(root).labels.ome_attributes.labels
-    assert labels == ["cell_mask", "epithelium", "tissue", "tumor"]
+    assert labels == ["cell_mask", "epithelium", "excluded", "tissue", "tumor"]
     for name in labels:
         assert ImageLabel.from_zarr(root[f"labels/{name}"]).ome_attributes.version == "0.5"
     assert Image.from_zarr(root["tiles"]).ome_attributes.version == "0.5"

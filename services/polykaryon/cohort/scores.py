@@ -97,6 +97,20 @@ def write_scores(
     return patients
 
 
+def require_replaceable(folder: Path) -> None:
+    """Raise CohortError if `write_scores` would replace a user's own file, or columns added to ours."""
+    for name, columns in (SLIDES_FILE, _SLIDE_COLUMNS), (PATIENTS_FILE, _PATIENT_COLUMNS), (METHOD_FILE, ()):
+        try:
+            if (path := folder / name).exists():
+                ours = {"h_and_e"} <= set(_rows(path)[0]) <= set(columns) if columns else read_method(folder)
+                if not ours:
+                    raise CohortError
+        except CohortError as error:
+            raise CohortError(
+                f"{path} is not as `polykaryon cohort score` wrote it; move it, or choose another folder"
+            ) from error
+
+
 def read_slides(folder: Path) -> list[SlideScore]:
     """Raises CohortError."""
 
@@ -145,14 +159,18 @@ def _guarded(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _read(path: Path, columns: Sequence[str], parse: Callable[[Mapping[str, str]], _Row]) -> list[_Row]:
+def _rows(path: Path) -> list[list[str]]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = list(csv.reader(file)) or [[]]
+            return list(csv.reader(file)) or [[]]
     except OSError as error:
         raise CohortError(f"{path}: {error.strerror}; `polykaryon cohort score -o` writes it") from error
     except (UnicodeError, csv.Error) as error:
         raise CohortError(f"{path} is not as `polykaryon cohort score` wrote it: {error}") from error
+
+
+def _read(path: Path, columns: Sequence[str], parse: Callable[[Mapping[str, str]], _Row]) -> list[_Row]:
+    header, *rows = _rows(path)
     if missing := [column for column in columns if column not in header]:
         raise CohortError(f"{path} is not as `polykaryon cohort score` wrote it: no column {missing[0]!r}")
     parsed = []

@@ -1,10 +1,14 @@
 """Score slides into an output folder."""
 
-from collections.abc import Callable, Generator, Sequence
-from functools import partial
+import threading
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 
+from polykaryon.embedded.overlap import Overlap
 from polykaryon.inference.embedded import load_model
+from polykaryon.inference.repository import SHIPPED
 from polykaryon.reports.outcome import Outcome
 from polykaryon.reports.output import OutputFolder
 from polykaryon.reports.picture import draw_picture
@@ -13,7 +17,10 @@ from polykaryon.runtime.pipeline import Pipeline
 from polykaryon.runtime.runner import describe
 from polykaryon.runtime.scheduler import LocalScheduler
 from polykaryon.slides import open_slide
-from polykaryon.store.result import Result
+from polykaryon.store.cutoff import Threshold
+
+_MOST_AT_ONCE = 6
+"""Of slides. What they do between blocks holds the GIL, so more would only take more memory."""
 
 
 def score_slides(
@@ -21,23 +28,50 @@ def score_slides(
     output: OutputFolder,
     *,
     mpp: float | None = None,
+    own_mpps: Mapping[Path, float] = {},
     workers: int | None = None,
+    repository: Path = SHIPPED,
+    cutoff: Threshold | None = None,
+    field_mm2: float | None = None,
     progress: Callable[[int, str, float], None] = lambda *_: None,
     **settings: object,
 ) -> Generator[Outcome, None, None]:
     """Yield each slide's outcome in turn. One that fails does not stop the rest.
 
-    `settings` go to each stage that has them. `progress` is called with the slide's position,
-    the stage at work, and the share of that slide that is done.
+    `own_mpps` stand in for `mpp`. `settings` go to each stage that has them. `progress` is called,
+    from several threads, with a slide's position, the stage at work, and the share of it that is done.
+    Raises ModelError or CohortError before any slide, and StoreError.
     """
-    pipeline = Pipeline.in_process(installed_stages(**settings), load_model, LocalScheduler(workers))
+    stages = installed_stages(cutoff=cutoff, field_mm2=field_mm2, **settings)
+    load, scheduler = cache(partial(load_model, repository=repository)), LocalScheduler(workers)
+    method = Pipeline.in_process(stages, load, scheduler).method
+    if cutoff:
+        cutoff.require(method, field_mm2)
+    named = [threading.Event() for _ in slides]
+
+    def report(position: int, stage: str, share: float) -> None:
+        overlap.check()
+        progress(position, stage, share)
 
     def score(position: int) -> Outcome:
-        with open_slide(slides[position], mpp) as slide:
-            pipeline.check(slide)
-            progress(position, "opening", 0)
-            with output.claim(slide.main_file, describe(slide)) as result:
-                pipeline.run(slide, Result(result), partial(progress, position))
-                return output.finish(slide.path, result, draw_picture(slide, Result(result)))
+        path = slides[position]
+        with ExitStack() as held:
+            # In order, so that which of two namesakes gets the plain name is not left to chance.
+            if position:
+                named[position - 1].wait()
+            try:
+                pipeline = Pipeline.in_process(stages, load, scheduler.shared(position, overlap.check))
+                slide = held.enter_context(open_slide(path, own_mpps.get(path, mpp)))
+                pipeline.check(slide)
+                report(position, "opening", 0)
+                output.identify(slide)
+                folder = output.result_for(slide.main_file, describe(slide))
+            finally:
+                named[position].set()
+            result = held.enter_context(output.claim(folder, overlap.check))
+            pipeline.run(slide, result, partial(report, position))
+            return output.finish(path, folder, partial(draw_picture, slide, result))
 
-    return output.collect(slides, score)
+    at_once = min(scheduler.workers + 1, _MOST_AT_ONCE) if scheduler.workers > 1 else 1
+    with output.tabled(), (overlap := Overlap(score, len(slides), at_once)):
+        yield from output.collect(slides, overlap.result)

@@ -20,7 +20,7 @@ from polykaryon.gateway import checks
 from polykaryon.gateway.access import Access, current
 from polykaryon.gateway.janitor import Janitor
 from polykaryon.gateway.jobs import Jobs
-from polykaryon.gateway.scorer import Scorer
+from polykaryon.gateway.scorer import Stages
 from polykaryon.gateway.uploads import Uploads
 from polykaryon.rpc.config import Config
 from polykaryon.rpc.server import MAX_CALLS
@@ -46,12 +46,12 @@ class JobService(JobServiceServicer):
         uploads: Uploads,
         access: Access,
         janitor: Janitor,
-        scorer: Scorer,
+        stages: Stages,
         stopping: threading.Event,
     ) -> None:
         self._jobs, self._uploads, self._access, self._janitor = jobs, uploads, access, janitor
         self._roots, self._results, self._stopping = config.slide_roots, folder_at(config.results), stopping
-        self._scorer, self._streams = scorer, threading.Semaphore(_MAX_STREAMS)
+        self._stages, self._streams = stages, threading.Semaphore(_MAX_STREAMS)
 
     def SubmitJob(self, request: api.SubmitJobRequest, context: Context) -> api.SubmitJobResponse:
         checks.submission(request)
@@ -143,7 +143,7 @@ class JobService(JobServiceServicer):
         return api.WriteUploadResponse(upload=upload)
 
     def GetMethod(self, request: api.GetMethodRequest, context: Context) -> api.GetMethodResponse:
-        pipeline = self._scorer.pipeline(api.Order())
+        pipeline = self._stages.pipeline(api.Order())
         return api.GetMethodResponse(
             method=pipeline.method or "", stages=pipeline.methods, cutoff=cutoff_message(pipeline.cutoff)
         )

@@ -28,28 +28,13 @@ from polykaryon_api.v1.jobs_pb2 import Job, Order
 _OF_SEVERAL_FILES = (".mrxs", ".vms", ".vmu", ".dcm")
 
 
-class Scorer:
-    """Raises ConfigError."""
+class Stages:
+    """The stages' services. Raises ConfigError."""
 
-    def __init__(self, config: Config, uploads: Uploads) -> None:
+    def __init__(self, config: Config) -> None:
         if not config.stages:
             raise ConfigError("the gateway's settings need [stages], with the address of each")
-        self._config, self._uploads = config, uploads
         self._channels = {name: config.peer(address).connect() for name, address in config.stages.items()}
-
-    def score(self, job: Job, progress: Progress, started: Callable[[Any], None]) -> results_pb2.Result:
-        """Carry on from wherever an earlier try stopped. Raises what a stage raises."""
-        name = f"{job.id}/{RESULT_FOLDER}"
-        pipeline = self.pipeline(job.order, name, started)
-        results = folder_at(self._config.results)
-        result = Result(results / name)
-        with self._open(job) as slide, reachable():
-            pipeline.check(slide)
-            pipeline.run(slide, result, progress)
-            # Each stage opened the file anew, and would not see that it was replaced in between.
-            slide.require_unchanged()
-            results.write(f"{job.id}/{PICTURE_FILE}", draw_picture(slide, result))
-            return result_message(result)
 
     def pipeline(
         self, order: Order, result: str = "", started: Callable[[Any], None] = lambda _: None
@@ -72,6 +57,25 @@ class Scorer:
         if pipeline.cutoff:
             pipeline.cutoff.require(pipeline.method, order.field_mm2 or None)
         return pipeline
+
+
+class Scorer:
+    def __init__(self, config: Config, uploads: Uploads, stages: Stages) -> None:
+        self._config, self._uploads, self._stages = config, uploads, stages
+
+    def score(self, job: Job, progress: Progress, started: Callable[[Any], None]) -> results_pb2.Result:
+        """Carry on from wherever an earlier try stopped. Raises what a stage raises."""
+        name = f"{job.id}/{RESULT_FOLDER}"
+        pipeline = self._stages.pipeline(job.order, name, started)
+        results = folder_at(self._config.results)
+        result = Result(results / name)
+        with self._open(job) as slide, reachable():
+            pipeline.check(slide)
+            pipeline.run(slide, result, progress)
+            # Each stage opened the file anew, and would not see that it was replaced in between.
+            slide.require_unchanged()
+            results.write(f"{job.id}/{PICTURE_FILE}", draw_picture(slide, result))
+            return result_message(result)
 
     def _open(self, job: Job) -> Slide:
         order = job.order

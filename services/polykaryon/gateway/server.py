@@ -10,7 +10,7 @@ from polykaryon.gateway.database import Database
 from polykaryon.gateway.dispatcher import Dispatcher
 from polykaryon.gateway.janitor import Janitor
 from polykaryon.gateway.jobs import Jobs
-from polykaryon.gateway.scorer import Scorer
+from polykaryon.gateway.scorer import Scorer, Stages
 from polykaryon.gateway.uploads import Uploads
 from polykaryon.rpc.config import Config
 from polykaryon.rpc.server import Server
@@ -27,15 +27,15 @@ def serve(config: Config, listen: str, stopping: threading.Event) -> None:
     access, jobs = Access(config, listen, database), Jobs(database, settings.max_queued)
     uploads = Uploads(config.uploads, settings.max_upload_gb)
     janitor = Janitor(jobs, uploads, folder_at(config.results))
-    scorer = Scorer(config, uploads)
+    stages = Stages(config)
     server = Server(config, "polykaryon_api.v1.JobService", access.guard)
     add_JobServiceServicer_to_server(
-        JobService(config, jobs, uploads, access, janitor, scorer, stopping), server.grpc
+        JobService(config, jobs, uploads, access, janitor, stages, stopping), server.grpc
     )
     server.listen(listen, None)
     if settings.certificate_listen:
         server.listen(settings.certificate_listen, settings.callers_ca)
-    dispatcher = Dispatcher(database, scorer, stopping)
+    dispatcher = Dispatcher(database, Scorer(config, uploads, stages), stopping)
     while True:
         try:
             database.migrate()

@@ -12,7 +12,7 @@ import grpc
 from filelock import FileLock, Timeout
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from polykaryon.errors import ConfigError, UnavailableError
+from polykaryon.errors import ConfigError, ModelError, UnavailableError
 from polykaryon.hosting.local_settings import PROFILE, SERVICES, write_profile, write_services
 from polykaryon.hosting.serve import until_signalled
 from polykaryon.hosting.supervisor import Part, Supervisor
@@ -20,7 +20,9 @@ from polykaryon.hosting.triton_server import triton_part
 from polykaryon.inference.repository import SHIPPED
 from polykaryon.rpc.config import Config
 from polykaryon.rpc.status import error_from
+from polykaryon.runtime.discovery import stage_class, stage_names
 from polykaryon_api.v1 import stages_pb2, stages_pb2_grpc
+from polykaryon_api.v1.jobs_pb2 import Order
 
 _START_S, _TELL_EVERY_S = 300, 20
 
@@ -31,13 +33,16 @@ def up(
     tell: Callable[[str], None],
     *,
     workers: int = 1,
+    repository: Path = SHIPPED,
     triton: str | None = None,
     triton_ca: Path | None = None,
 ) -> None:
-    """Run until signalled, starting again any part that dies. Raises ConfigError."""
+    """Run until signalled, starting again any part that dies. Raises ConfigError or ModelError."""
     folder = folder.absolute()
     if missing := [root for root in roots if not root.is_dir()]:
         raise ConfigError(f"{missing[0]}: --slides needs a folder")
+    if repository != SHIPPED:
+        _check_models(repository)
     # The children make gRPC calls of their own only after exec, so gRPC need not prepare for a fork.
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     # Results and jobs name patients' slides.
@@ -49,12 +54,26 @@ def up(
             config = write_services(folder, roots, triton, triton_ca)
             parts = _parts(folder, config, workers)
             if config.triton_peer() and config.triton and config.tls and not triton:
-                parts.append(triton_part(SHIPPED, config.triton.address, config.tls, folder / "run", tell))
+                parts.append(
+                    triton_part(
+                        repository.absolute(), config.triton.address, config.tls, folder / "run", tell
+                    )
+                )
             _supervise(folder, config, parts, tell)
     except Timeout as error:
         raise ConfigError(f"{folder} is in use by another `polykaryon up`") from error
     except OSError as error:
         raise ConfigError(f"{error.filename or folder}: {error.strerror}") from error
+
+
+def _check_models(repository: Path) -> None:
+    from polykaryon.inference.embedded import load_model
+
+    for name in (name for stage in stage_names() for name in stage_class(stage).models):
+        digest, config = load_model(name, repository).version.digest, repository / name / "config.pbtxt"
+        # Results would be recorded under the digest there, and so pass for another model's.
+        if not (config.is_file() and digest.encode() in config.read_bytes()):
+            raise ModelError(f"{config} is missing, or is not of the newest version; export the model again")
 
 
 def _parts(folder: Path, config: Config, workers: int) -> list[Part]:
@@ -81,6 +100,8 @@ def _supervise(folder: Path, config: Config, parts: list[Part], tell: Callable[[
     with Supervisor(parts, folder / "run") as supervisor:
         if not _wait_until_ready(config, supervisor, stopping, tell):
             return
+        if config.cutoff:
+            _check_cutoff(config)
         write_profile(folder, config)
         tell(f"Ready. Score with: polykaryon score SLIDE -o OUT --profile {folder / PROFILE}")
         try:
@@ -89,6 +110,13 @@ def _supervise(folder: Path, config: Config, parts: list[Part], tell: Callable[[
                     tell(f"{part.name} ended, and was started again.")
         finally:
             (folder / PROFILE).unlink(missing_ok=True)
+
+
+def _check_cutoff(config: Config) -> None:
+    """Raises UnavailableError if it is for another method, as every job would wait for it to be mended."""
+    from polykaryon.gateway.scorer import Stages
+
+    Stages(config).pipeline(Order())
 
 
 def _wait_until_ready(

@@ -1,18 +1,26 @@
 """Run a model in this process, on the CPU, with OpenVINO."""
 
 import sys
+import time
 from pathlib import Path
 from queue import Empty, SimpleQueue
+
+import numpy as np
 
 from polykaryon.arrays import Array
 from polykaryon.errors import ModelError
 from polykaryon.inference.model import Model
-from polykaryon.inference.repository import GRAPH_FILE, SHIPPED, read_version, versions
+from polykaryon.inference.repository import GRAPH_FILE, SHIPPED, SPEC_FILE, read_version, versions
 
 # Importing openvino reports home and writes ~/intel, unless this module fails to import.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
+# It sets up its tables of NumPy's types on first use, and two threads that do so at once wait for ever.
+openvino.Tensor(np.zeros(1, openvino.Type.u8.to_dtype()))
+
+_TRIAL_PX = 256
+_WORK_BEFORE_REST_S = 10
 _ONE_CALL_ONE_CORE = {
     # Blocks are what runs in parallel, so a call stays on its caller's thread.
     "INFERENCE_NUM_THREADS": 1,
@@ -27,20 +35,43 @@ class EmbeddedModel(Model):
         super().__init__(read_version(folder))
         self.graph = folder / GRAPH_FILE
         self._idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
+        self._worked_s = 0.0
 
     def run(self, batch: Array) -> Array:
         try:
             request = self._idle.get_nowait()
         except Empty:
             request = self._compile()
+        started = time.thread_time()
         try:
             maps: Array = request.infer([batch], share_inputs=True)[0]
             return maps
         finally:
+            self._worked_s += time.thread_time() - started
             self._idle.put(request)
 
+    def try_out(self) -> None:
+        """Raise ModelError unless it runs as its spec says, and has all that the shipped one has."""
+        spec, folder = self.spec, self.graph.parent
+        if (shipped := SHIPPED / self.version.name).is_dir():
+            usual = read_version(versions(shipped)[-1]).spec
+            for kind in "channels", "thresholds":
+                if lacking := sorted(set(getattr(usual, kind)) - set(getattr(spec, kind))):
+                    raise ModelError(f"{folder / SPEC_FILE} lacks the {kind[:-1]} {lacking[0]!r}")
+        if not (0 < spec.output_stride <= spec.stride <= _TRIAL_PX and spec.mpp > 0):
+            raise ModelError(f"{folder / SPEC_FILE}: mpp, stride or output_stride is out of range")
+        side = _TRIAL_PX // spec.stride * spec.stride
+        try:
+            maps = self.run(np.zeros((1, side, side, 3), np.uint8))
+        except RuntimeError as error:
+            raise ModelError(f"{self.graph} does not take an RGB image of any size") from error
+        if maps.dtype != np.uint8 or maps.shape != (1, len(spec.channels), *[side // spec.output_stride] * 2):
+            raise ModelError(f"{self.graph} does not give the maps that {SPEC_FILE} describes")
+
     def rest(self) -> None:
-        self._idle = SimpleQueue()
+        """Compiling again takes longer than a small slide does, so this waits until that hardly counts."""
+        if self._worked_s > _WORK_BEFORE_REST_S:
+            self._idle, self._worked_s = SimpleQueue(), 0.0
 
     def __reduce__(self) -> tuple[object, ...]:
         return _same_model, (self.graph.parent, self.version.digest)
@@ -63,4 +94,7 @@ def _same_model(folder: Path, digest: str) -> EmbeddedModel:
 
 def load_model(name: str, repository: Path = SHIPPED) -> EmbeddedModel:
     """Return a model's newest version. Raises ModelError."""
-    return EmbeddedModel(versions(repository / name)[-1])
+    model = EmbeddedModel(versions(repository / name)[-1])
+    if repository != SHIPPED:
+        model.try_out()
+    return model

@@ -3,15 +3,18 @@
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import tifffile
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from polykaryon.errors import StoreError, UnavailableError
 from polykaryon.reports.outcome import Outcome, picture_beside
 from polykaryon.reports.scores_table import ScoresTable
+from polykaryon.slides import Slide
+from polykaryon.slides.digest import digest_files
 from polykaryon.store import files
 from polykaryon.store.catalog import SCORE
 from polykaryon.store.record import RunRecord, SlideRecord
@@ -32,10 +35,6 @@ class OutputFolder:
         self.private = path / ".polykaryon"
         """Locks, scratch space, and the rows that `scores.csv` is made from."""
         try:
-            if self.scores.exists() and not self.private.exists():
-                raise StoreError(
-                    f"{self.scores} is not from a run into this folder; move it, or choose another"
-                )
             self.private.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(f"{path}: cannot be used as the output folder: {error.strerror}") from error
@@ -71,11 +70,28 @@ class OutputFolder:
         names = (self.path / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
         return next(filter(is_usable, names))
 
-    @contextmanager
-    def claim(self, path: Path, slide: SlideRecord) -> Iterator[Path]:
-        """Yield the slide's result folder, new or resumed, once no other run is writing it."""
+    def identify(self, slide: Slide) -> None:
+        """Give a slide the digest that an earlier run found, if it is one file and has not been touched."""
+        status = slide.main_file.stat()
+        state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, slide.width, slide.mpp
+        note = self.note(f"digest {slide.main_file.resolve()} {state}")
+        if note.exists() and (digest := note.read_text()):
+            slide.digest = digest
+        elif slide.digest == digest_files([slide.main_file]):
+            files.write_text(note, slide.digest)
+
+    def may_have_result(self, path: Path) -> bool:
+        """Tell, without reading a slide, whether to look for its result."""
+        return self._name_for(path, ".zarr", lambda _: True).exists()
+
+    def existing_result(self, path: Path, slide: SlideRecord) -> Path | None:
+        result = self._result_name(path, slide)
+        return result if result.exists() else None
+
+    def result_for(self, path: Path, slide: SlideRecord) -> Path:
+        """Return the slide's result folder, new or to be resumed."""
         with self.lock():
-            result = self._name_for(path, ".zarr", lambda name: _is_free(name) or _is_result_of(name, slide))
+            result = self._result_name(path, slide)
             if not result.exists():
                 with files.replacing(result) as scratch:
                     Result(scratch).save_record(RunRecord(slide=slide))
@@ -83,31 +99,72 @@ class OutputFolder:
                 # A moved slide's new path goes on record at once, so that a second copy cannot claim it too.
                 moved = record.slide.model_copy(update={"path": slide.path})
                 Result(result).save_record(record.model_copy(update={"slide": moved}))
-        with self.lock(result.name):
-            # What was said of the result may be about to change, and a kill must not leave it standing.
-            files.remove(picture_beside(result))
-            self._table.withdraw(slide.path, result.name)
-            yield result
+        return result
+
+    def _result_name(self, path: Path, slide: SlideRecord) -> Path:
+        return self._name_for(path, ".zarr", lambda name: _is_free(name) or _is_result_of(name, slide))
+
+    @contextmanager
+    def claim(self, result: Path, check: Callable[[], None] = lambda: None) -> Iterator[Result]:
+        """Yield a result once no other run is writing it. `check` is called meanwhile, and may raise."""
+        lock = self.lock(result.name)
+        while not lock.is_locked:
+            check()
+            with suppress(Timeout):
+                lock.acquire(timeout=0.25)
+        try:
+            yield _Claimed(result, partial(self._withdraw, result))
+        finally:
+            lock.release()
+
+    def _withdraw(self, result: Path) -> None:
+        """What was said of a result is about to change, and a kill must not leave it standing."""
+        files.remove(picture_beside(result))
+        self._table.withdraw(result.name)
 
     def replace(self, result: Path, newer: Path) -> None:
         """Swap a claimed result for one that was made elsewhere, which takes the old one's place."""
+        self._withdraw(result)
         # Under the lock on names, so that no other slide takes this one in between.
         with self.lock():
             files.remove(replaced := newer.with_name("replaced"))
             result.rename(replaced)
             newer.rename(result)
 
-    def finish(self, slide: Path, result: Path, picture: bytes) -> Outcome:
-        """Put a claimed result's picture beside it, and its row in the table."""
-        with files.replacing(picture_beside(result)) as scratch:
-            scratch.write_bytes(picture)
+    def finish(self, slide: Path, result: Path, draw: Callable[[], bytes]) -> Outcome:
+        """Put a claimed result's picture beside it, unless that is up to date, and its row in the table."""
+        picture = picture_beside(result)
+        changed = max(file.stat().st_mtime_ns for file in result.rglob("*") if file.is_file())
+        if not (picture.exists() and picture.stat().st_mtime_ns > changed):
+            with files.replacing(picture) as scratch:
+                scratch.write_bytes(draw())
+        for path in {printable(slide.resolve()), Result(result).record().slide.path}:
+            self._table.withdraw(path)
         self._table.add(slide, outcome := Outcome.of(slide, result))
         return outcome
+
+    @contextmanager
+    def tabled(self) -> Iterator[None]:
+        """Leave `scores.csv` up to date, however the body ends. Raises StoreError."""
+        try:
+            self._table.require_ours()
+        except OSError as error:
+            raise StoreError(f"{self.path}: cannot be used as the output folder: {error.strerror}") from error
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError, StoreError):
+                self._table.write()
+            raise
+        try:
+            self._table.write()
+        except OSError as error:
+            raise StoreError(f"{self.scores}: cannot be written: {error.strerror}") from error
 
     def collect(
         self, slides: Sequence[Path], score: Callable[[int], Outcome]
     ) -> Generator[Outcome, None, None]:
-        """Yield the outcome for each position, keeping `scores.csv` up to date. Raises StoreError.
+        """Yield the outcome for each position. Call it within `tabled`.
 
         A slide that fails does not stop the rest. UnavailableError does, as it says nothing of the slide.
         """
@@ -123,10 +180,18 @@ class OutputFolder:
                 with suppress(OSError):
                     self._table.add(slide, outcome)
             yield outcome
-        try:
-            self._table.write()
-        except OSError as error:
-            raise StoreError(f"{self.scores}: cannot be written: {error.strerror}") from error
+
+
+class _Claimed(Result):
+    """Calls `changing` before any change, each of which starts with the record."""
+
+    def __init__(self, path: Path, changing: Callable[[], None]) -> None:
+        super().__init__(path)
+        self._changing = changing
+
+    def save_record(self, record: RunRecord) -> None:
+        self._changing()
+        super().save_record(record)
 
 
 def _is_marked(path: Path, mark: str) -> bool:

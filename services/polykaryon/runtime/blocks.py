@@ -1,14 +1,17 @@
 """Cut a slide into blocks, so that each pixel and each cell has exactly one owner."""
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from polykaryon.arrays import Array, Pixels
 from polykaryon.geometry import Box
 from polykaryon.slides import Slide
+
+_LARGEST_JOINED, _MOST_GLASS = 1.25, 1.2
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Block:
 
     slide: Slide
     owned: Box
-    """What it writes. It lies within one shard of the store, and no other block touches that shard."""
+    """What it writes. No other block touches the shards of the store that it lies in."""
     box: Box
     """What it sees: `owned` and the halo around it."""
 
@@ -53,3 +56,12 @@ def plan(bounds: Box, wanted: Iterable[Box], side: int) -> list[Box]:
             square = piece.y // side, piece.x // side
             boxes[square] = boxes.get(square, piece) | piece
     return [boxes[square] for square in sorted(boxes)]
+
+
+def joined(boxes: Sequence[Box], side: int) -> Box | None:
+    """Return one box for a plan of about one block's area that the grid happens to cut, as on a biopsy."""
+    if len(boxes) < 2:
+        return None
+    whole = reduce(operator.or_, boxes)
+    most = min(_LARGEST_JOINED * side**2, _MOST_GLASS * sum(box.width * box.height for box in boxes))
+    return whole if whole.width * whole.height <= most else None

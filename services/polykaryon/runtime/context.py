@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from polykaryon.geometry import Box
 from polykaryon.inference.model import Model
-from polykaryon.runtime.blocks import Block, plan
+from polykaryon.runtime.blocks import Block, joined, plan
 from polykaryon.runtime.scheduler import Scheduler
 from polykaryon.runtime.tile_grid import tissue_extents
 from polykaryon.slides import Slide
@@ -56,6 +56,10 @@ class SlideContext:
         layers = list(into)
         bounds = self.slide.bounds(mpp)
         boxes = plan(bounds, [bounds] if everywhere else tissue_extents(self.result), self._block_px)
+        name = str(next(self._passes))
+        if whole := joined(boxes, self._block_px):
+            # It saves the halos in between. A record of the first piece must not pass for the whole's.
+            boxes, name = [whole], f"{name}-joined"
         rasters = {}
         for layer in layers:
             if not isinstance(layer, Table):
@@ -68,7 +72,7 @@ class SlideContext:
             math.lcm(_ALIGNMENT_PX, *(model.spec.stride for model in self.models.values())),
             rasters,
             [layer for layer in layers if isinstance(layer, Table)],
-            Journal(self._journals / str(next(self._passes))),
+            Journal(self._journals / name),
         )
         waiting = task.journal.waiting(boxes)
         finished = count(len(boxes) - len(waiting) + 1)

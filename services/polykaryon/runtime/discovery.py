@@ -32,8 +32,9 @@ def stage_class(name: str) -> type[Stage]:
 
 
 def configured(kind: type[Stage], settings: Mapping[str, object]) -> Stage:
-    """Make a stage with those of `settings` that it has."""
-    return kind.model_validate({key: settings[key] for key in settings.keys() & kind.model_fields})
+    """Make a stage with those of `settings` that it has. None stands for the default."""
+    own = settings.keys() & kind.model_fields
+    return kind.model_validate({key: settings[key] for key in own if settings[key] is not None})
 
 
 def installed_stages(**settings: object) -> dict[str, Stage]:

@@ -26,7 +26,7 @@ def cutoff_in(message: Any) -> Threshold | None:
 
 def result_message(result: Result) -> results_pb2.Result:
     score, stages = result.document(SCORE), result.record().stages.values()
-    fields = score.model_dump() | {
+    fields: dict[str, Any] = score.model_dump() | {
         "status": f"RESULT_STATUS_{score.status.upper()}",
         "flags": [f"QUALITY_FLAG_{flag.upper()}" for flag in score.flags],
         "models": {name: dict(model) for stage in stages for name, model in stage.models.items()},

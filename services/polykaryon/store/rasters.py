@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import zarr
 from zarr.codecs import ZstdCodec
+from zarr.storage import StorePath
 
 from polykaryon.arrays import Array
 from polykaryon.geometry import Box
@@ -28,14 +29,12 @@ class StoredRaster:
     """A layer's pixels. It starts at the slide's corner, whatever the scanned bounds are."""
 
     def __init__(self, result: Folder, layer: Raster) -> None:
-        group = zarr.open_group(
-            (result / layer.path).zarr_store(), mode="r+", zarr_format=3, use_consolidated=False
-        )
-        metadata: Any = group.attrs["ome"]
-        self.mpp: float = metadata["multiscales"][0]["datasets"][0]["coordinateTransformations"][0]["scale"][
-            -1
-        ]
-        self._array = zarr.open_array(group.store_path / "0", zarr_format=3, mode="r+")
+        # Read here, since each call through Zarr's event loop costs as much as a small slide's chunk.
+        folder = result / layer.path
+        group, array = (json.loads(folder.read(name)) for name in ("zarr.json", "0/zarr.json"))
+        (scale,) = group["attributes"]["ome"]["multiscales"][0]["datasets"][0]["coordinateTransformations"]
+        self.mpp: float = scale["scale"][-1]
+        self._array = zarr.Array.from_dict(StorePath(folder.zarr_store(), "0"), array)
         self.extent = Box(0, 0, self._array.shape[-1], self._array.shape[-2], self.mpp)
 
     def read(self, box: Box) -> Array:
@@ -119,5 +118,7 @@ def list_labels(result: Folder, files: Iterable[str]) -> None:
 
 def _write_group(folder: Folder, metadata: dict[str, Any]) -> None:
     group = {"zarr_format": 3, "node_type": "group", "attributes": {"ome": {"version": _VERSION, **metadata}}}
-    # In one write, so that a group is never there without its metadata.
-    folder.write("zarr.json", json.dumps(group, indent=2).encode())
+    content = json.dumps(group, indent=2).encode()
+    if not (folder.exists("zarr.json") and folder.read("zarr.json") == content):
+        # In one write, so that a group is never there without its metadata.
+        folder.write("zarr.json", content)

@@ -2,23 +2,29 @@
 
 import time
 import uuid
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import grpc
 
 from polykaryon.errors import PolykaryonError, SlideError, UnavailableError
+from polykaryon.remote.reuse import reuse
 from polykaryon.reports.outcome import Outcome
 from polykaryon.reports.output import OutputFolder
+from polykaryon.runtime.messages import cutoff_in, cutoff_message
 from polykaryon.slides.opening import check_file
 from polykaryon.store import files
+from polykaryon.store.cutoff import Threshold
 from polykaryon.store.result import Result
 from polykaryon.text import printable
 from polykaryon_api import PICTURE_FILE, QUEUE_FULL, RESULT_FOLDER
+from polykaryon_api.v1.jobs_pb2 import GetMethodResponse
 from polykaryon_client import Client, ClientError, GatewayError, Job, JobState, Order
 
-_FULL_S = 5
+_FULL_S = _METHOD_S = 5
 _AHEAD = 8
 """Slides that are submitted before their turn, to keep a cluster busy."""
 
@@ -30,46 +36,59 @@ def score_slides(
     *,
     progress: Callable[[int, str, float], None],
     mpp: float | None = None,
+    own_mpps: Mapping[Path, float] = {},
     keep_tiles: bool = False,
     block_px: int | None = None,
+    cutoff: Threshold | None = None,
+    field_mm2: float | None = None,
 ) -> Generator[Outcome, None, None]:
     """As `embedded.score.score_slides`. Raises UnavailableError if the gateway cannot be used."""
-    order = Order(mpp=mpp, keep_tiles=keep_tiles, block_px=block_px)
+    order = partial(
+        Order, keep_tiles=keep_tiles, block_px=block_px, cutoff=cutoff_message(cutoff), field_mm2=field_mm2
+    )
+    orders = [order(mpp=own_mpps.get(slide, mpp)) for slide in slides]
     try:
-        with Client(profile) as client:
+        with Client(profile) as client, output.tabled():
             client.ping()
-            yield from output.collect(slides, _Run(client, slides, order, output, progress).score)
+            site = None
+            if cutoff or field_mm2:
+                site = client.method()
+                if applied := cutoff or cutoff_in(site):
+                    applied.require(site.method, field_mm2)
+            elif any(map(output.may_have_result, slides)):
+                # Without an answer the slides are submitted, and their jobs wait for the site.
+                with suppress(GatewayError):
+                    site = client.method(_METHOD_S)
+            yield from output.collect(slides, _Run(client, slides, orders, output, progress, site).score)
     except GatewayError as error:
-        raise UnavailableError(f"the gateway in {profile} cannot be reached: {error}") from error
+        verb = "reached" if error.code == grpc.StatusCode.UNAVAILABLE else "used"
+        raise UnavailableError(f"the gateway in {profile} cannot be {verb}: {error}") from error
     except ClientError as error:
         raise UnavailableError(error) from error
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self,
-        client: Client,
-        slides: Sequence[Path],
-        order: Order,
-        output: OutputFolder,
-        progress: Callable[[int, str, float], None],
-    ) -> None:
-        self._client, self._slides, self._order, self._output, self._progress = (
-            client,
-            slides,
-            order,
-            output,
-            progress,
-        )
-        self._submitted: dict[int, tuple[Job, Path]] = {}
+    _client: Client
+    _slides: Sequence[Path]
+    _orders: Sequence[Order]
+    _output: OutputFolder
+    _progress: Callable[[int, str, float], None]
+    _site: GetMethodResponse | None
+    _submitted: dict[int, tuple[Job, Path]] = field(default_factory=dict)
+    _reused: dict[int, Outcome | None] = field(default_factory=dict)
 
     def score(self, position: int) -> Outcome:
+        self._progress(position, "opening", 0)
+        if reused := self._reuse(position):
+            return reused
         try:
             job, receipt = self._submit_when_there_is_room(position)
             for later in range(position + 1, min(position + _AHEAD, len(self._slides))):
                 # Its own turn will report the error.
                 with suppress(PolykaryonError, ClientError, OSError):
-                    self._submit(later)
+                    if not self._reuse(later):
+                        self._submit(later)
             for job in self._client.watch(job.id):  # noqa: B020
                 self._progress(position, job.stage or job.message or "queued", job.progress)
             outcome = (
@@ -85,6 +104,12 @@ class _Run:
         if outcome is None:
             raise SlideError(job.message or "its job was cancelled")
         return outcome
+
+    def _reuse(self, position: int) -> Outcome | None:
+        slide = self._slides[position]
+        if position not in self._reused and self._site and self._output.may_have_result(slide):
+            self._reused[position] = reuse(slide, self._orders[position], self._site, self._output)
+        return self._reused.get(position)
 
     def _submit_when_there_is_room(self, position: int) -> tuple[Job, Path]:
         self._progress(position, "submitting", 0)
@@ -109,13 +134,13 @@ class _Run:
                 profile.address,
                 profile.shared_path(slide),
             )
-            receipt = self._output.note(f"{subject} {self._order}")
+            receipt = self._output.note(f"{subject} {self._orders[position]}")
             with self._output.lock():
                 if not receipt.exists():
                     files.write_text(receipt, uuid.uuid4().hex)
                 request_id = receipt.read_text()
             self._submitted[position] = (
-                self._client.submit_file(slide, self._order, request_id=request_id),
+                self._client.submit_file(slide, self._orders[position], request_id=request_id),
                 receipt,
             )
         return self._submitted[position]
@@ -127,6 +152,6 @@ class _Run:
             record = fetched.record()
             record.slide = record.slide.model_copy(update={"path": printable(slide.resolve())})
             fetched.save_record(record)
-            with self._output.claim(slide, record.slide) as result:
+            with self._output.claim(result := self._output.result_for(slide, record.slide)):
                 self._output.replace(result, folder)
-                return self._output.finish(slide, result, (scratch / PICTURE_FILE).read_bytes())
+                return self._output.finish(slide, result, (scratch / PICTURE_FILE).read_bytes)

@@ -1,0 +1,47 @@
+"""Turn the outcomes of a cohort's slides into its tables."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from polykaryon.cohort.folder import read_folder
+from polykaryon.cohort.manifest import Entry, read_manifest
+from polykaryon.cohort.scores import (
+    PatientScore,
+    SlideScore,
+    require_replaceable,
+    write_scores,
+)
+from polykaryon.errors import CohortError
+from polykaryon.reports.outcome import Outcome
+from polykaryon.reports.output import OutputFolder
+from polykaryon.store.cutoff import Threshold
+from polykaryon.store.documents import Score
+from polykaryon.store.method import Method
+from polykaryon.store.result import Result
+
+
+class CohortRun:
+    """A folder of slides or a manifest, to be scored into `out`. Raises CohortError or TableError."""
+
+    def __init__(self, source: Path, out: Path) -> None:
+        self.entries = read_folder(source, out) if source.is_dir() else read_manifest(source)
+        self.slides = [entry.slide for entry in self.entries]
+        self.own_mpps = {entry.slide: entry.mpp for entry in self.entries if entry.mpp}
+        require_replaceable(out)
+        self.output = OutputFolder(out)
+
+    def finish(self, outcomes: Sequence[Outcome], cutoff: Threshold | None) -> list[PatientScore]:
+        """Write the tables from each slide's outcome, and return the patients."""
+        results: dict[str, Outcome] = {}
+        for outcome in outcomes:
+            if outcome.result and (first := results.setdefault(outcome.result, outcome)) is not outcome:
+                raise CohortError(f"{first.path} and {outcome.path} are one slide; list it once")
+        method = Method.of(Result(next(iter(results))).record()) if results else None
+        slides = [_slide_score(*pair) for pair in zip(self.entries, outcomes, strict=True)]
+        return write_scores(self.output.path, slides, method, cutoff)
+
+
+def _slide_score(entry: Entry, outcome: Outcome) -> SlideScore:
+    score = Score(**{name: getattr(outcome, name) for name in Score.model_fields})
+    result, picture = (path and Path(path).name for path in (outcome.result, outcome.picture))
+    return SlideScore(entry.patient, entry.site, outcome.slide, score, result, picture, outcome.path)
