@@ -45,8 +45,13 @@ class Supervisor:
             self._start(part)
         return self
 
-    def ended(self) -> list[Part]:
-        return [part for part in self._parts if _has_ended(self._running[part.name], part.needs_children)]
+    def ended(self, *, starting: bool = False) -> list[Part]:
+        """While Triton starts, children of its own end in the ordinary way."""
+        return [
+            part
+            for part in self._parts
+            if _has_ended(self._running[part.name], part.needs_children and not starting)
+        ]
 
     def log(self, part: Part) -> Path:
         return self._folder / f"{part.name}.log"

@@ -126,7 +126,7 @@ def _wait_until_ready(
     waiting, deadline = {"gateway": config.gateway.listen, **config.stages}, time.monotonic() + _START_S
     told = time.monotonic()
     while waiting and not stopping.wait(0.2):
-        for part in supervisor.ended():
+        for part in supervisor.ended(starting=True):
             last = supervisor.log(part).read_text(errors="replace").strip().rpartition("\n")[2]
             raise ConfigError(f"{part.name} did not start: {last} (see {supervisor.log(part)})")
         for name, address in list(waiting.items()):
