@@ -15,6 +15,11 @@ NULL_COHORTS = 1000
 
 
 def run(bench: Bench) -> None:
+    speed(bench)
+    false_alarms()
+
+
+def speed(bench: Bench) -> None:
     seconds = []
     for patients, target in (1000, "under 20"), (10_000, ""):
         study = bench.folder() / "study"
@@ -36,11 +41,11 @@ def run(bench: Bench) -> None:
     show("report, 10,000 / 1,000 patients", f"{seconds[1] / seconds[0]:.1f}", "at most 10")
 
 
-def false_alarms(_: Bench | None = None) -> None:
+def false_alarms() -> None:
     rng = np.random.default_rng(0)
     for patients, kind in (30, "MuNI1"), (100, "MuNI1"), (100, "hotspot"), (300, "MuNI1"), (1000, "hotspot"):
         rejected = np.zeros(2)
-        for _cohort in range(NULL_COHORTS):
+        for _ in range(NULL_COHORTS):
             # Small slides, so that a quarter of the indices and half of the counts are 0. Whole months tie.
             cells, rate = 10_000 + rng.lognormal(9, 1, patients), rng.gamma(0.8, 4e-4, patients)
             values = rng.poisson(rate * cells) / cells if kind == "MuNI1" else rng.poisson(rate * 3500)

@@ -98,8 +98,7 @@ def _add_survival(commands: options.Commands) -> None:
         "--time",
         type=_columns,
         metavar="COL",
-        help="the duration; or dates, as START,END. Of several END columns, the first that is filled in "
-        "counts",
+        help="the duration; or dates, as START,END or START,EVENT_DATE,LAST_SEEN",
     )
     add("--event", metavar="COL", help="whether the event happened")
     add("--group", metavar="COL", help="the groups to compare; a numeric column is its own Cox term")

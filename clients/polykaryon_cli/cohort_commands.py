@@ -17,7 +17,9 @@ def cutoff(arguments: Namespace) -> bool:
     from polykaryon_cli.cohort_display import show_cutoffs, tell
 
     output = arguments.output or arguments.scores / FOLDER
-    files = {arguments.index or "muni1": output} if output.suffix.lower() == ".json" else files_in(output)
+    files = files_in(output)
+    if output.suffix.lower() == ".json":
+        files = {arguments.index or "muni1": output}
     fitting = fit_cutoffs(
         _study(arguments), arguments.train, arguments.rule, arguments.endpoint.upper(), files
     )

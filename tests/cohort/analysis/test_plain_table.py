@@ -57,6 +57,8 @@ def test_dates_give_the_durations_between_them(analyse):
     columns["seen"] = [start if event else end for end, event in zip(ends, EVENTS, strict=True)]
     dated = analyse("--time", "start,died,seen", "--time-unit", "days", **columns)
     assert dated.json == analyse("--time-unit", "days").json
+    columns["died"][0] = ""
+    assert [each["row"] for each in analyse("--time", "start,died,seen", **columns).json["exclusions"]] == [2]
 
 
 def test_a_heading_may_hold_a_comma_and_its_unit(analyse):
@@ -117,8 +119,10 @@ def test_each_row_that_is_left_out_is_named(analyse):
 
 
 def test_a_category_is_its_indicator_columns(analyse):
-    stages = ["T10", "T2", "t2", "T1"] * 3
-    indicators = {level: [int(stage.upper() == level) for stage in stages] for level in ("T2", "T10")}
+    stages = ["T10", "T2", "t2.", "T1"] * 3
+    indicators = {
+        level: [int(stage.upper().rstrip(".") == level) for stage in stages] for level in ("T2", "T10")
+    }
     ours = analyse("--adjust", "stage", stage=stages).json["cox"]
     expected = analyse("--adjust", "T2,T10", **indicators).json["cox"]
     assert list(ours) == ["group", "stage=T2", "stage=T10"]

@@ -25,7 +25,7 @@ _DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 class Endpoint:
     name: str
     times: tuple[str, ...]
-    """A duration; or a start date and end dates, of which the first that is filled in counts."""
+    """A duration; a start and an end date; or a start, the dates of events, and the last follow-up."""
     event: str
 
     @property
@@ -79,14 +79,19 @@ def read_followups(sheet: Sheet, endpoints: Sequence[Endpoint], coding: Coding) 
 
 
 def _followup(sheet: Sheet, endpoint: Endpoint, coding: Coding, days: dict[str, Array]) -> Followup:
+    values = values_for(sheet, endpoint.event, coding.event_values)
+    events, codes = read_events(sheet, endpoint.event, values, coding.others_censored)
     start, *ends = endpoint.times
     unit: str | None
     if ends:
         unit, times = coding.time_unit or "months", np.full(len(sheet), np.nan)
-        for end in ends:
-            times = np.where(np.isnan(times), (days[end] - days[start]) / _DAYS[unit], times)
-            _refuse_negative(sheet, end, times, f"is before {start!r}, which gives a negative time")
-        source = f"from {start!r} to {', or else '.join(map(repr, ends))}"
+        for position, end in enumerate(ends, 1):
+            # An event that lacks its date is missing, and is not moved to the last follow-up.
+            applies = len(ends) == 1 or (events == 1) != (position == len(ends))
+            spans = np.where(applies, (days[end] - days[start]) / _DAYS[unit], np.nan)
+            _refuse_negative(sheet, end, spans, f"is before {start!r}, which gives a negative time")
+            times = np.fmin(times, spans)
+        source = f"from {start!r} to {' or '.join(map(repr, ends))}"
     else:
         named = re.search(
             r"(?<![a-z])(day|week|month|year)s?(?![a-z])|(day|week|month|year)s$", start.lower()
@@ -94,8 +99,6 @@ def _followup(sheet: Sheet, endpoint: Endpoint, coding: Coding, days: dict[str, 
         unit = f"{named[1] or named[2]}s" if named else coding.time_unit
         times, source = np.array(sheet.numbers(start), float), f"in {start!r}"
         _refuse_negative(sheet, start, times, "is a negative time")
-    values = values_for(sheet, endpoint.event, coding.event_values)
-    events, codes = read_events(sheet, endpoint.event, values, coding.others_censored)
     source = f"time {source}; an event where {endpoint.event!r} is {codes}"
     return Followup(endpoint.name, times, events, unit, source)
 

@@ -19,8 +19,8 @@ _FIRST_LEVELS = ("low", "low risk", "control", "no", "none", "never", "non-smoke
 
 
 def value_key(text: str) -> str:
-    """Return what `Ex smoker` and `ex  Smoker` have in common."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """Return what `Ex smoker` and `ex  Smoker.` have in common."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
 def code_key(text: str) -> str:

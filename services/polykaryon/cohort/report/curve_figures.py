@@ -32,7 +32,7 @@ class _Panel:
 
 
 def risk_curves(analyses: Sequence[Analysis], cutoff: float, stamp: str) -> Chart:
-    """Of one measure: a row for each set of patients, and a column for each endpoint."""
+    """Of one measure: a row for each set of patients and a column for each endpoint, if several."""
     measure, sets = analyses[0].measure, dict.fromkeys(each.set_name for each in analyses)
     panels = []
     for letter, each in zip("ABCDEF", analyses, strict=False):
@@ -47,7 +47,14 @@ def risk_curves(analyses: Sequence[Analysis], cutoff: float, stamp: str) -> Char
         "of high against low risk, with its 95% confidence interval."
     )
     with drawing():
-        canvas = _grid(panels, len(panels) // len(sets), {"low": "Low", "high": "High"}, 0.55, stamp, 0.4)
+        canvas = _grid(
+            panels,
+            len(panels) // len(sets) if len(panels) > 2 else len(panels),
+            {"low": "Low", "high": "High"},
+            0.55,
+            stamp,
+            0.4,
+        )
         limit = show(cutoff * measure.scale)
         for line, (group, colour) in enumerate(
             [(f"Low risk: ≤ {limit}", BLUE), (f"High risk: > {limit}", RED)]
@@ -81,17 +88,15 @@ def _grid(
             head + index // columns * row_height + 0.38,
         )
         # An endpoint has one axis in every set.
-        longest = max(
-            np.nanmax(each.followup.times, initial=0) for each in panels[index % columns :: columns]
-        )
+        longest = max(np.nanmax(p.followup.times, initial=0) for p in panels if p.ylabel == panel.ylabel)
         end, unit = float(longest) or 1.0, panel.followup.unit
-        steps = [1, 1.2, 2.4, 3, 3.6, 6, 10] if unit == "months" and end > 40 else [1, 2, 5, 10]
+        steps = [1, 1.2, 2.4, 3.6, 4.8, 6, 10] if unit == "months" and end > 40 else [1, 2, 5, 10]
         ticks = np.array([tick for tick in MaxNLocator(6, steps=steps).tick_values(0, end) if tick <= end])
         axes = canvas.axes(left, top, width, height)
         axes.set(
             xlim=(0, end), ylim=(0, 1.02), xticks=ticks, yticks=np.linspace(0, 1, 6), ylabel=panel.ylabel
         )
-        axes.set_xlabel(f"Time ({unit})" if unit else "Time", labelpad=2)
+        axes.set_xlabel(f"Time ({unit or 'unit not stated'})", labelpad=2)
         canvas.text(left - 0.42, top - 0.25, panel.title, size=8, bold=True)
         canvas.text(left, top - 0.1, panel.result, size=6.5)
         below = top + height + 0.4

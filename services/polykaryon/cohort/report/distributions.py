@@ -1,5 +1,7 @@
 """How the index differs between sites, and between patients who progress and the rest."""
 
+from textwrap import wrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.stats import kruskal, mannwhitneyu
@@ -67,9 +69,7 @@ def site_figure(design: Design, stamp: str) -> Chart:
     sites, values = sites_of(design), design.main.shown
     overall = values[design.analysed].mean()
     with drawing():
-        canvas, axes = _frame(
-            design, [f"{plain(site, 16)}\nn = {m.sum():,}" for site, m in sites.items()], stamp
-        )
+        canvas, axes = _frame(design, [(site, f"{m.sum():,}") for site, m in sites.items()], stamp)
         for x, members in enumerate(sites.values()):
             _dots(axes, x, values[members], 0.26, GREY)
             mean, sd = values[members].mean(), mean_and_sd(values[members])[1]
@@ -126,7 +126,7 @@ def progression_table(design: Design, dfs: Followup) -> Table:
 
 def progression_figure(design: Design, dfs: Followup, stamp: str) -> Chart:
     tests = [(site, _progression(design.main.shown, members, dfs)) for site, members in with_all(design)]
-    names = [f"{plain(site, 16)}\nn = {len(test[0]):,} / {len(test[1]):,}" for site, test in tests]
+    names = [(site, f"{len(test[0]):,} / {len(test[1]):,}") for site, test in tests]
     with drawing():
         canvas, axes = _frame(design, names, stamp)
         for x, (_, (rest, progressors, _, p)) in enumerate(tests):
@@ -147,7 +147,7 @@ def progression_figure(design: Design, dfs: Followup, stamp: str) -> Chart:
                 ha="center",
                 transform=axes.get_xaxis_transform(),
             )
-        axes.set_ylim(top=axes.get_ylim()[1] * 1.06)
+        axes.set_ylim(top=axes.get_ylim()[1] * 1.05)
         canvas.text(0.6, 0.1, "● No progression", color=BLUE, bold=True)
         canvas.text(1.65, 0.1, "● Progression", color=RED, bold=True)
         caption = (
@@ -157,11 +157,15 @@ def progression_figure(design: Design, dfs: Followup, stamp: str) -> Chart:
         return canvas.chart("progression", caption)
 
 
-def _frame(design: Design, names: list[str], stamp: str) -> tuple[Canvas, Axes]:
-    canvas = Canvas(2.95, stamp, max(WIDTH_IN, 0.75 * len(names)))
+def _frame(design: Design, sizes: list[tuple[str, str]], stamp: str) -> tuple[Canvas, Axes]:
+    letters = max(12, 100 // len(sizes))
+    names = ["\n".join([f"n = {n}", *wrap(plain(site, 40), letters)]) for site, n in sizes]
+    canvas = Canvas(
+        2.85 + 0.12 * max(name.count("\n") for name in names), stamp, max(WIDTH_IN, 0.75 * len(names))
+    )
     axes = canvas.axes(0.6, 0.3, min(canvas.width - 0.7, 1.6 * len(names)), 2.3)
-    highest = float(design.main.shown[design.analysed].max()) or 1
-    axes.set(xlim=(-0.6, len(names) - 0.4), ylim=(-0.03 * highest, 1.04 * highest))
+    axes.use_sticky_edges = False
+    axes.set(xlim=(-0.6, len(names) - 0.4))
     axes.set_ylabel(f"{design.main.label}\n({design.main.unit})", linespacing=1.4)
     axes.set_xticks(range(len(names)), names)
     return canvas, axes

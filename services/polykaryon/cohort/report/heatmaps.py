@@ -63,7 +63,7 @@ def heatmaps(design: Design, stamp: str) -> tuple[Chart, Table] | None:
     top = max(10, 10 * math.ceil(np.nanquantile(np.concatenate([m.tiles.ravel() for m in maps]), 0.98) / 10))
     rows: list[list[Cell]] = []
     with drawing():
-        canvas = Canvas(2 * (_PANEL_IN + 0.42), stamp)
+        canvas = Canvas(2 * (_PANEL_IN + 0.42), stamp, each * (_PANEL_IN + 0.1) + 0.75)
         for index, (letter, shown) in enumerate(zip("ABCDEF", maps, strict=False)):
             left, above = 0.1 + index % each * (_PANEL_IN + 0.1), index // each * (_PANEL_IN + 0.42)
             site, end = sites[shown.slide.patient], "High" if index < each else "Low"
@@ -71,7 +71,7 @@ def heatmaps(design: Design, stamp: str) -> tuple[Chart, Table] | None:
             canvas.text(left, above + 0.26, plain(site, 36), size=6.5)
             image = _draw(canvas.axes(left, above + 0.35, _PANEL_IN, _PANEL_IN), shown, top)
             rows.append([letter, shown.slide.patient, site, shown.slide.slide, shown.muni1])
-        bar = canvas.figure.colorbar(image, canvas.axes(6.6, 1.4, 0.1, 2.3), extend="max")
+        bar = canvas.figure.colorbar(image, canvas.axes(canvas.width - 0.62, 1.4, 0.1, 2.3), extend="max")
         bar.set_label("MNs per 10,000 epithelial cells")
         caption = (
             f"The slides with the highest (top) and lowest (bottom) MuNI1. Each tile of {TILE_UM} µm is "

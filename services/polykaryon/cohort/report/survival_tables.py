@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from polykaryon.cohort.analyses import GROUP, Analysis
-from polykaryon.cohort.design import Design
+from polykaryon.cohort.design import TRAINING, Design
 from polykaryon.cohort.exclusions import Exclusion
 from polykaryon.cohort.report.tables import Cell, Columns, Table, label, show, text_columns
 from polykaryon.cohort.statistics.cox import Model
@@ -105,6 +105,8 @@ def models_table(design: Design, analyses: Sequence[Analysis]) -> Table:
         f"{measure.unit}. C, Harrell's concordance of the whole model. {_PROPORTIONAL} "
         f"{adjustment_in_words(design)}"
     ).strip()
+    if design.cutoff.rule == "log-rank" and TRAINING in design.sets:
+        footnote += " The cutoff was searched for in the training set, so its risk groups do too well there."
     return Table("cox-models", f"Cox models of {measure.in_prose}.", columns, rows, footnote, 2)
 
 
