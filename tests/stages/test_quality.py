@@ -108,6 +108,17 @@ def test_pale_sharp_necrosis_is_judged_even_when_weakly_stained_and_compressed(d
     assert (quality.flags, quality.excluded_mm2) == ((), 0)
 
 
+def test_fat_without_nuclei_has_not_faded(band, tmp_path):
+    walls = np.zeros((1024, 1024), np.uint8)
+    for offset in range(-1024, 2048, 70):
+        for lean in (-600, 600):
+            cv2.line(walls, (offset, 0), (offset + lean, 1024), 1, 4)
+    fat = (243 * np.exp(walls[..., None] * -np.array([0.15, 0.45, 0.2]))).astype(np.uint8)
+    quality = scored(np.hstack([band, fat]), tmp_path).document(catalog.QUALITY)
+    assert quality.tissue_mm2 > 2 * BAND_MM2
+    assert quality.flags == ()
+
+
 def test_a_result_from_before_the_rules_says_that_they_were_not_measured():
     old = Quality.model_validate_json('{"tissue_mm2": 1.5, "ink_mm2": 0.0, "h_and_e": true}')
     assert {old.excluded_mm2, old.blur_mm2, old.faint_stain_mm2, old.foreign_stain_mm2} == {None}

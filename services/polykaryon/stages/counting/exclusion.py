@@ -17,7 +17,7 @@ CAUSES: tuple[Flag, ...] = ("blur", "faint_stain", "foreign_stain")
 """In the order of the mask's classes. The first that applies stands, since it can mimic those after it."""
 
 LEAST_SHARPNESS = 0.29
-DARK, BARELY_STAINED = 0.42, 0.3
+DARK, BARELY_STAINED = 0.42, 0.22
 """The optical density in red that some nucleus nearby should reach, and that at which they are lost."""
 MOST_DARK_SHARE = 0.1
 LEAST_NUCLEI, LEAST_SPOTS = 3, 0.5

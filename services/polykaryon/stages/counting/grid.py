@@ -47,7 +47,7 @@ def grown(mask: Array, through: Array, steps: int) -> Array:
 
 def large_parts(mask: Array, least_squares: int) -> Array:
     _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    kept: Array = mask & (stats[:, cv2.CC_STAT_AREA] >= least_squares)[parts]
+    kept: Array = mask & (stats[:, cv2.CC_STAT_AREA] >= least_squares)[np.asarray(parts, np.int32)]
     return kept
 
 

@@ -11,6 +11,7 @@ REACH_UM: float = 2.0 * SQUARE_UM
 
 _DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 _NUCLEUS = np.ones((2, 2), np.uint8)  # 4 µm: fibres and the walls of fat cells are thinner
+_LEAST_FILL = 0.22  # fat is emptier, and the corners where its walls meet would pass for spots
 _ONE_LEVEL = 1.0
 """In grey levels. It makes a blank square sharp, where a ratio of two zeros would be anything."""
 
@@ -59,8 +60,10 @@ def _darkness(pixels: Pixels, grid: tuple[int, int]) -> tuple[Array, Array]:
     """
     red, green, _ = cv2.split(pixels)
     spot = _DENSITY[_least(cv2.dilate(red, _NUCLEUS), grid)] - _means(cv2.LUT(red, _DENSITY), grid)
-    stain = _means(cv2.LUT(green, _DENSITY), grid) - _DENSITY[~_least(~green, grid)]
-    return _DENSITY[_least(red, grid)], spot / (stain + _DENSITY[253])
+    palest, darkest = _DENSITY[~_least(cv2.bitwise_not(green), grid)], _DENSITY[_least(green, grid)]
+    stain = _means(cv2.LUT(green, _DENSITY), grid) - palest
+    filled = stain > _LEAST_FILL * (darkest - palest)
+    return _DENSITY[_least(red, grid)], filled * spot / (stain + _DENSITY[253])
 
 
 def _halved(image: Array) -> Array:

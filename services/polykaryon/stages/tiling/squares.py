@@ -26,7 +26,7 @@ def stain_sums(block: Block, found: Tissue) -> dict[str, object]:
     """Return the rows of `STAIN_SUMS`."""
     telling = found.tissue & (cv2.inRange(block.pixels, np.full(3, _BLACK), np.full(3, 255)) > 0)
     masks = _squares(block, telling, STAIN_SQUARE_UM)
-    held = masks.any(axis=(2, 3))
+    held = masks.max(axis=(2, 3))
     # The fourth channel is 255, which this table turns into 1.
     table = np.dstack([DENSITY, DENSITY, DENSITY, np.ones_like(DENSITY)])
     density = cv2.LUT(cv2.cvtColor(block.pixels, cv2.COLOR_RGB2RGBA), table)
