@@ -10,12 +10,12 @@ from benchmarks.bench import COMMAND, Bench, show, timed
 from benchmarks.scoring import median
 
 _SLIDES = 50
-_SQUARE_MM2 = 0.256**2
-"""Slides are paved with a whole number of these on a side."""
+_SQUARE_MM2, _SIDES = 0.256**2, (4, 6)
+"""Slides are paved with a whole number of these squares on a side."""
 
 
 def run(bench: Bench) -> None:
-    for side in 4, 6:
+    for side in _SIDES:
         folder = _small_slides(bench, mm2 := side**2 * _SQUARE_MM2)
         whole = bench.slide(round(_SLIDES * mm2))
         commands = {

@@ -21,7 +21,7 @@ def test_a_manifest_is_scored_pooled_and_resumed(write_small, drawing, tmp_path,
     rows = [
         "00123;slides/a.svs;x;",
         "=A1;slides/absent.svs;y;",
-        "00123;slides\\bare.svs;x;0,5",
+        "00123;slides\\bare.svs;X;0,5",
         "=A1;slides/b.svs;y;",
     ]
     (manifest := tmp_path / "cohort.csv").write_text("\n".join(["Patient;Slide;Site;MPP", *rows]))

@@ -41,7 +41,8 @@ def test_slides_under_the_floor_pool_to_a_ratio_of_sums():
 def test_a_slide_that_cannot_be_judged_has_no_index_and_is_not_pooled(fault):
     bad = slide(50, 5000, **fault)
     assert (bad.status, bad.hotspot, pool([bad]).status) == ("insufficient", None, "insufficient")
-    assert pool([bad, slide(1, 2000)]).muni.muni1.value == 1 / 2000
+    (patient,) = pool_patients([SlideScore("a", None, "a.svs", each) for each in (bad, slide(1, 2000))])
+    assert (patient.score.muni.muni1.value, patient.slides, patient.pooled_slides) == (1 / 2000, 2, 1)
 
 
 def test_excluded_tissue_is_named_where_it_leaves_too_few_cells():

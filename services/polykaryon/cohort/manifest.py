@@ -25,7 +25,7 @@ def read_manifest(path: Path) -> list[Entry]:
     site, mpp = sheet.find(*_SITE), sheet.find(*_MPP)
     columns = (
         _filled(sheet, sheet.heading(*_PATIENT)),
-        [text or None for text in sheet.texts(site)] if site else [None] * len(sheet),
+        _sites(sheet.texts(site)) if site else [None] * len(sheet),
         [_located(text, path.parent) for text in _filled(sheet, sheet.heading(*_SLIDE))],
         sheet.numbers(mpp) if mpp else [None] * len(sheet),
     )
@@ -52,6 +52,12 @@ def _filled(sheet: Sheet, column: str) -> list[str]:
     if "" in texts:
         raise sheet.error(texts.index(""), column, "it is empty")
     return texts
+
+
+def _sites(texts: list[str]) -> list[str | None]:
+    """Spellings that differ in case or spacing are one site, under the first of them."""
+    spellings: dict[tuple[str, ...], str] = {}
+    return [spellings.setdefault(tuple(text.casefold().split()), text) or None for text in texts]
 
 
 def _located(text: str, folder: Path) -> Path:

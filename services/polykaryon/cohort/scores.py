@@ -15,14 +15,14 @@ from polykaryon.store import files, versioned
 from polykaryon.store.columns import FURTHER_COLUMNS, INDEX_COLUMNS, cells_of, score_from
 from polykaryon.store.cutoff import Threshold
 from polykaryon.store.documents import Score
-from polykaryon.store.indices import pool
+from polykaryon.store.indices import pool, why_unusable
 from polykaryon.store.method import Method
 from polykaryon.store.risk import with_risk
 
 SLIDES_FILE, PATIENTS_FILE, METHOD_FILE = "slides.csv", "patients.csv", "method.json"
 _SCORE_COLUMNS = INDEX_COLUMNS + FURTHER_COLUMNS
 _SLIDE_COLUMNS = ("patient", "site", "slide", *_SCORE_COLUMNS, "result", "picture", "path")
-_PATIENT_COLUMNS = ("patient", "site", "slides", *_SCORE_COLUMNS)
+_PATIENT_COLUMNS = ("patient", "site", "slides", "pooled_slides", *_SCORE_COLUMNS)
 # A spreadsheet would run these. Text that already has the guard gets one more, so that it can be undone.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _Row = TypeVar("_Row")
@@ -47,7 +47,8 @@ class PatientScore:
     site: str | None
     slides: int
     score: Score
-    """Of the slides pooled."""
+    pooled_slides: int
+    """Those that `score` is made from: all that can be judged, unless one failed."""
 
     @property
     def status(self) -> Literal["scored", "insufficient", "incomplete"]:
@@ -60,10 +61,13 @@ def pool_patients(slides: Iterable[SlideScore], cutoff: Threshold | None = None)
     for slide in slides:
         groups[slide.patient].append(slide)
     require_one_method(slide.score for own in groups.values() for slide in own)
-    return [
-        PatientScore(patient, own[0].site, len(own), with_risk(pool([slide.score for slide in own]), cutoff))
-        for patient, own in groups.items()
-    ]
+    return [_pooled(own, cutoff) for own in groups.values()]
+
+
+def _pooled(own: Sequence[SlideScore], cutoff: Threshold | None) -> PatientScore:
+    score = with_risk(pool([slide.score for slide in own]), cutoff)
+    usable = sum(not why_unusable(slide.score) for slide in own) if score.counts else 0
+    return PatientScore(own[0].patient, own[0].site, len(own), score, usable)
 
 
 def require_one_method(scores: Iterable[Score]) -> None:
@@ -132,7 +136,9 @@ def read_patients(folder: Path) -> list[PatientScore]:
             raise ValueError(f"the patient {row['patient']!r} is listed twice")
         seen.add(row["patient"])
         score = score_from({**row, "status": row["status"].replace("incomplete", "failed")})
-        return PatientScore(row["patient"], row["site"] or None, int(row["slides"]), score)
+        return PatientScore(
+            row["patient"], row["site"] or None, int(row["slides"]), score, int(row["pooled_slides"])
+        )
 
     patients = _read(folder / PATIENTS_FILE, _PATIENT_COLUMNS, patient)
     require_one_method(each.score for each in patients)

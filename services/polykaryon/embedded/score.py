@@ -9,6 +9,7 @@ from pathlib import Path
 from polykaryon.embedded.overlap import Overlap
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.repository import SHIPPED
+from polykaryon.reports.identity import recall_digest
 from polykaryon.reports.outcome import Outcome
 from polykaryon.reports.output import OutputFolder
 from polykaryon.reports.picture import draw_picture
@@ -64,7 +65,7 @@ def score_slides(
                 slide = held.enter_context(open_slide(path, own_mpps.get(path, mpp)))
                 pipeline.check(slide)
                 report(position, "opening", 0)
-                output.identify(slide)
+                recall_digest(slide, output.note)
                 folder = output.result_for(slide.main_file, describe(slide))
             finally:
                 named[position].set()

@@ -20,7 +20,8 @@ import openvino  # noqa: E402
 openvino.Tensor(np.zeros(1, openvino.Type.u8.to_dtype()))
 
 _TRIAL_PX = 256
-_WORK_BEFORE_REST_S = 10
+_LARGE_SLIDE_S, _MANY_SLIDES_S = 1, 20
+"""Of a model's own work."""
 _ONE_CALL_ONE_CORE = {
     # Blocks are what runs in parallel, so a call stays on its caller's thread.
     "INFERENCE_NUM_THREADS": 1,
@@ -35,7 +36,7 @@ class EmbeddedModel(Model):
         super().__init__(read_version(folder))
         self.graph = folder / GRAPH_FILE
         self._idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
-        self._worked_s = 0.0
+        self._worked_s = self._asked_at_s = 0.0
 
     def run(self, batch: Array) -> Array:
         try:
@@ -69,9 +70,10 @@ class EmbeddedModel(Model):
             raise ModelError(f"{self.graph} does not give the maps that {SPEC_FILE} describes")
 
     def rest(self) -> None:
-        """Compiling again takes longer than a small slide does, so this waits until that hardly counts."""
-        if self._worked_s > _WORK_BEFORE_REST_S:
+        """Compiling again takes as long as a small slide does, so after such slides this is seldom done."""
+        if self._worked_s > min(self._asked_at_s + _LARGE_SLIDE_S, _MANY_SLIDES_S):
             self._idle, self._worked_s = SimpleQueue(), 0.0
+        self._asked_at_s = self._worked_s
 
     def __reduce__(self) -> tuple[object, ...]:
         return _same_model, (self.graph.parent, self.version.digest)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from polykaryon.errors import ModelError, PolykaryonError
 from polykaryon.inference.model import Model
+from polykaryon.reports.identity import recall_digest
 from polykaryon.reports.outcome import Outcome
 from polykaryon.reports.output import OutputFolder
 from polykaryon.reports.picture import draw_picture
@@ -23,7 +24,7 @@ def reuse(path: Path, order: Order, site: GetMethodResponse, output: OutputFolde
     """Return None if the slide needs a job. Another cutoff or field area is applied here, with no model."""
     try:
         with open_slide(path, order.mpp or None) as slide:
-            output.identify(slide)
+            recall_digest(slide, output.note)
             if not output.existing_result(slide.main_file, describe(slide)):
                 return None
             with output.claim(folder := output.result_for(slide.main_file, describe(slide))) as result:

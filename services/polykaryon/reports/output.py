@@ -7,16 +7,13 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-import tifffile
 from filelock import FileLock, Timeout
 
 from polykaryon.errors import StoreError, UnavailableError
+from polykaryon.reports.identity import is_free, is_marked, is_result_of
 from polykaryon.reports.outcome import Outcome, picture_beside
 from polykaryon.reports.scores_table import ScoresTable
-from polykaryon.slides import Slide
-from polykaryon.slides.digest import digest_files
 from polykaryon.store import files
-from polykaryon.store.catalog import SCORE
 from polykaryon.store.record import RunRecord, SlideRecord
 from polykaryon.store.result import Result
 from polykaryon.text import key_of, printable
@@ -63,22 +60,12 @@ class OutputFolder:
 
     def tiff_name_for(self, slide: Path, suffix: str, mark: str) -> Path:
         """Return the TIFF described as `mark`, or else a free name. Hold `lock()` until it is taken."""
-        return self._name_for(slide, suffix, lambda name: not name.exists() or _is_marked(name, mark))
+        return self._name_for(slide, suffix, lambda name: not name.exists() or is_marked(name, mark))
 
     def _name_for(self, slide: Path, suffix: str, is_usable: Callable[[Path], bool]) -> Path:
         stem = printable(slide.stem).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
         names = (self.path / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
         return next(filter(is_usable, names))
-
-    def identify(self, slide: Slide) -> None:
-        """Give a slide the digest that an earlier run found, if it is one file and has not been touched."""
-        status = slide.main_file.stat()
-        state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, slide.width, slide.mpp
-        note = self.note(f"digest {slide.main_file.resolve()} {state}")
-        if note.exists() and (digest := note.read_text()):
-            slide.digest = digest
-        elif slide.digest == digest_files([slide.main_file]):
-            files.write_text(note, slide.digest)
 
     def may_have_result(self, path: Path) -> bool:
         """Tell, without reading a slide, whether to look for its result."""
@@ -102,7 +89,7 @@ class OutputFolder:
         return result
 
     def _result_name(self, path: Path, slide: SlideRecord) -> Path:
-        return self._name_for(path, ".zarr", lambda name: _is_free(name) or _is_result_of(name, slide))
+        return self._name_for(path, ".zarr", lambda name: is_free(name) or is_result_of(name, slide))
 
     @contextmanager
     def claim(self, result: Path, check: Callable[[], None] = lambda: None) -> Iterator[Result]:
@@ -192,25 +179,3 @@ class _Claimed(Result):
     def save_record(self, record: RunRecord) -> None:
         self._changing()
         super().save_record(record)
-
-
-def _is_marked(path: Path, mark: str) -> bool:
-    try:
-        return tifffile.tiffcomment(path) == mark
-    except (OSError, ValueError):
-        return False
-
-
-def _is_free(result: Path) -> bool:
-    return not (result.exists() or picture_beside(result).exists())
-
-
-def _is_result_of(path: Path, slide: SlideRecord) -> bool:
-    try:
-        record = Result(path).record()
-    except StoreError:
-        return False
-    if record.slide.path == slide.path:
-        # Other content at the same path is another slide, unless it mends one that never finished.
-        return record.slide.digest == slide.digest or not (path / SCORE.path).exists()
-    return record.slide.digest == slide.digest and not Path(record.slide.path).exists()

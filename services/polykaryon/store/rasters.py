@@ -34,7 +34,10 @@ class StoredRaster:
         group, array = (json.loads(folder.read(name)) for name in ("zarr.json", "0/zarr.json"))
         (scale,) = group["attributes"]["ome"]["multiscales"][0]["datasets"][0]["coordinateTransformations"]
         self.mpp: float = scale["scale"][-1]
-        self._array = zarr.Array.from_dict(StorePath(folder.zarr_store(), "0"), array)
+        # Zarr takes longer to find that a chunk is empty than to compress it.
+        self._array = zarr.Array(
+            zarr.AsyncArray(array, StorePath(folder.zarr_store(), "0"), {"write_empty_chunks": True})
+        )
         self.extent = Box(0, 0, self._array.shape[-1], self._array.shape[-2], self.mpp)
 
     def read(self, box: Box) -> Array:
