@@ -11,7 +11,7 @@ from polykaryon.arrays import Array, Pixels
 from polykaryon.errors import RecipeError
 from polykaryon.geometry import Box
 from polykaryon.training.data.images import LabelledImage, find_images, read_mask
-from polykaryon.training.data.kinds import REGIONS, Kind, vocabulary
+from polykaryon.training.data.kinds import REGIONS, Kind
 from polykaryon.training.data.shapes import Shape
 from polykaryon.training.data.splits import Split, split_patients
 from polykaryon.training.recipe import Recipe
@@ -87,10 +87,7 @@ class Field:
 
 def read_fields(recipe: Recipe, root: Path) -> list[Field]:
     """Raises RecipeError or TableError."""
-    data_sets = [list(find_images(data_set, vocabulary(recipe.model), root)) for data_set in recipe.data]
-    for data_set, images in zip(recipe.data, data_sets, strict=True):
-        if not images:
-            raise RecipeError(f"{data_set.name}: no image is left that has labels")
+    data_sets = find_images(recipe, root)
     splits = split_patients(data_sets)
     return [
         field

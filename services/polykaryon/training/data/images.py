@@ -16,9 +16,9 @@ from polykaryon.errors import RecipeError, SlideError
 from polykaryon.geometry import Box
 from polykaryon.slides import Slide, open_slide
 from polykaryon.training.data.annotations import Annotation, read_annotations
-from polykaryon.training.data.kinds import REGIONS, Kind, Vocabulary
+from polykaryon.training.data.kinds import REGIONS, Kind, Vocabulary, vocabulary
 from polykaryon.training.data.shapes import Shape
-from polykaryon.training.recipe import SHIPPED_RECIPES, DataSet
+from polykaryon.training.recipe import SHIPPED_RECIPES, DataSet, Recipe
 
 _OWN_LABELS = SHIPPED_RECIPES.with_name("labels")
 
@@ -41,11 +41,23 @@ class LabelledImage:
         return self.words.kind(label, self.data_set.classes, f"{self.data_set.name}: {self.path.name}")
 
 
-def find_images(data_set: DataSet, words: Vocabulary, root: Path) -> Iterator[LabelledImage]:
-    """Raises RecipeError or TableError."""
-    paths = _matching(data_set, root)
+def find_images(recipe: Recipe, root: Path) -> list[list[LabelledImage]]:
+    """Return each data set's. Raises RecipeError or TableError."""
+    paths = [_matching(data_set, root) for data_set in recipe.data]
+    names = {name.casefold() for own in paths for path in own for name in (path.name, path.stem)}
+    found = []
+    for data_set, own in zip(recipe.data, paths, strict=True):
+        found.append(list(_labelled(data_set, vocabulary(recipe.model), root, own, names)))
+        if not found[-1]:
+            raise RecipeError(f"{data_set.name}: no image is left that has labels")
+    return found
+
+
+def _labelled(
+    data_set: DataSet, words: Vocabulary, root: Path, paths: Sequence[Path], all_names: set[str]
+) -> Iterator[LabelledImage]:
     shared = [name for name in data_set.annotations if "{stem}" not in name]
-    by_image = _by_image([a for name in shared for a in _read(data_set, root, name)], paths)
+    by_image = _by_image([a for name in shared for a in _read(data_set, root, name)], paths, all_names)
     for path in paths:
         if any(fnmatchcase(path.stem, pattern) for pattern in data_set.exclude):
             continue
@@ -97,14 +109,19 @@ def _read(data_set: DataSet, root: Path, name: str, stem: str = "") -> list[Anno
     return read_annotations(_locate(root, name, stem), data_set.columns)
 
 
-def _by_image(annotations: Sequence[Annotation], paths: Sequence[Path]) -> Mapping[Path, list[Annotation]]:
+def _by_image(
+    annotations: Sequence[Annotation], paths: Sequence[Path], all_names: set[str]
+) -> Mapping[Path, list[Annotation]]:
+    """One file may serve several data sets, but each image that it names must be in one of them."""
     named: defaultdict[str, set[Path]] = defaultdict(set)
     for path in paths:
         for name in "", path.name, path.stem:
             named[name.casefold()].add(path)
     by_image = defaultdict(list)
     for annotation in annotations:
-        found = named[PureWindowsPath(annotation.image).name.casefold()]
+        found = named[name := PureWindowsPath(annotation.image).name.casefold()]
+        if not found and name in all_names:
+            continue
         if len(found) != 1:
             problem = f"{annotation.image!r} is the name of {len(found)} of the data set's images"
             unnamed = "it names no image; add the column `image`, or keep a file for each with {stem}"

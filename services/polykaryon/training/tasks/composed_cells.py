@@ -16,6 +16,7 @@ from polykaryon.training.samples import Sample
 
 SIDE = 144
 _SPRITE = 48
+_EOSIN = np.array([0.6, -1, -0.2])
 
 
 def cut_nuclei(pixels: Pixels, labels: Labels) -> list[Array]:
@@ -38,16 +39,20 @@ def compose(host: Pixels, sprites: Sequence[Array], rng: np.random.Generator) ->
     """Paint a multinucleated cell, or a lookalike, in the middle of a square of tissue."""
     canvas = host.astype(np.float32)
     chromatin, cytoplasm = _stains(host, rng)
-    kind = rng.choice(["multinucleated", "one", "two", "huddle"], p=[0.55, 0.13, 0.22, 0.1])
-    count = {"one": 1, "two": 2}.get(kind, 3 + int(rng.exponential(3)) % 10)
-    zoom = rng.uniform(1.3, 2.4) if kind == "one" else rng.uniform(1, 1.7 if count < 6 else 1.3)
+    kind = rng.choice(["multinucleated", "one", "two", "huddle"], p=[0.55, 0.15, 0.2, 0.1])
+    count = {"one": 1, "two": 2}.get(kind, 3 + int(rng.exponential(4)) % 15)
+    # Cytoplasm that stands out from the tissue is what shows that well-spaced nuclei share it.
+    dense = kind != "huddle" and rng.random() < 0.45
+    if dense:
+        cytoplasm = cytoplasm + (chromatin - cytoplasm) * rng.uniform(0.2, 0.65) + _EOSIN * rng.uniform(0, 30)
+    zoom = rng.uniform(1.3, 2.6) if kind == "one" else rng.uniform(0.85, 1.7 if count < 6 else 1.15)
     # The nuclei of a tumour giant cell differ in size, and overlap.
-    zooms = zoom * np.exp(rng.normal(0, rng.uniform(0, 0.22), count))
+    zooms = zoom * np.exp(rng.normal(0, rng.uniform(0, 0.25), count))
     nuclei = [_turn(sprites[int(rng.integers(len(sprites)))], zoom, rng) for zoom in zooms]
     radii = np.sqrt([nucleus[..., 3].sum() / np.pi for nucleus in nuclei])
-    rim = rng.uniform(2.5, 4) if kind == "huddle" else rng.uniform(2, 10)
-    spacing = radii + rim if kind == "huddle" else radii * rng.uniform(0.8, 1.08)
-    centres = _wreath(spacing, rng) if count > 4 and rng.random() < 0.5 else _pack(spacing, rng)
+    rim = rng.uniform(2.5, 4) if kind == "huddle" else rng.uniform(2, 16 if dense else 11)
+    spacing = radii + rim if kind == "huddle" else radii * rng.uniform(0.75, 1.35 if dense else 1.08)
+    centres = _wreath(spacing, rng) if count > 4 and rng.random() < 0.35 else _pack(spacing, rng)
     centres = np.clip(centres - centres.mean(axis=0), -35, 35)
 
     groups = [[i] for i in range(count)] if kind == "huddle" else [list(range(count))]
@@ -55,8 +60,10 @@ def compose(host: Pixels, sprites: Sequence[Array], rng: np.random.Generator) ->
     for group in groups:
         depth = _depth(centres[group], radii[group] + rim, rng)
         _paint_cytoplasm(canvas, depth, cytoplasm, border, rng)
+    paleness = rng.uniform(0, 0.55)
     for nucleus, centre in zip(nuclei, centres, strict=True):
-        _paint_nucleus(canvas, nucleus, centre, chromatin + (cytoplasm - chromatin) * rng.uniform(0, 0.3))
+        colour = chromatin + (cytoplasm - chromatin) * (paleness + rng.uniform(-0.1, 0.1))
+        _paint_nucleus(canvas, nucleus, centre, colour, rng)
     return _sample(canvas, np.clip(0.5 + depth / 8, 0, 1) * (kind == "multinucleated"))
 
 
@@ -65,7 +72,7 @@ def transplant(
 ) -> Sample:
     """Set a labelled cell in the middle of a square of other tissue, shrunk and restained to suit it."""
     radius = np.sqrt(cv2.contourArea(outline.astype(np.float32)) / np.pi)
-    zoom = min(max(rng.uniform(22, 42) / radius, 0.6), rng.uniform(1, 1.25))
+    zoom = min(max(rng.uniform(26, 46) / radius, 0.75), rng.uniform(1, 1.3))
     side, centre = round(SIDE / zoom), (outline.min(axis=0) + outline.max(axis=0)) / 2
     around = cv2.getRectSubPix(donor, (side, side), centre.tolist())
     around = cv2.resize(around, (SIDE, SIDE), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
@@ -108,13 +115,14 @@ def _turn(sprite: Array, zoom: float, rng: np.random.Generator) -> Array:
 
 
 def _pack(radii: Array, rng: np.random.Generator) -> Array:
-    """Return centres for discs that touch in a clump."""
+    """Return centres for discs that touch in a round or oval clump."""
     centres = np.zeros((1, 2))
+    across = rng.uniform(1, 2.2)
     for placed, radius in enumerate(radii[1:], 1):
         beside, angle = rng.integers(placed, size=24), rng.uniform(0, 2 * np.pi, 24)
         spots = centres[beside] + np.c_[np.cos(angle), np.sin(angle)] * (radii[beside] + radius)[:, None]
         gaps = np.linalg.norm(spots[:, None] - centres, axis=2) - radii[:placed] - radius
-        cost = np.linalg.norm(spots - centres.mean(axis=0), axis=1) - 10 * gaps.min(axis=1)
+        cost = np.linalg.norm((spots - centres.mean(axis=0)) * (1, across), axis=1) - 10 * gaps.min(axis=1)
         centres = np.vstack([centres, spots[cost.argmin()]])
     return centres
 
@@ -132,6 +140,7 @@ def _depth(centres: Array, radii: Array, rng: np.random.Generator) -> Array:
     """Return each pixel's distance inside an uneven outline around some discs, negative outside it."""
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     ring = np.c_[np.cos(angles), np.sin(angles)]
+    ring *= rng.uniform(1, (1.5, 1.1))
     points = (centres[:, None] + radii[:, None, None] * ring).reshape(-1, 2) + SIDE / 2
     mask = np.zeros((SIDE, SIDE), np.uint8)
     cv2.fillConvexPoly(mask, cv2.convexHull(points.round().astype(np.int32)), 1)
@@ -152,16 +161,23 @@ def _paint_cytoplasm(
     ink = (255 - colour) * (rng.uniform(0.85, 1.15) + grain[..., None])
     softness = 2.5 if border else rng.uniform(3, 9)
     canvas += (255 - ink - canvas) * np.clip(0.5 + depth / softness, 0, 1)[..., None]
-    edge = np.exp(-((depth / rng.uniform(0.8, 1.8)) ** 2)) * np.clip(0.6 + 0.4 * _noise(12, rng), 0, 1)
+    edge = np.exp(-((depth / rng.uniform(0.8, 1.8 + 2 * border**2)) ** 2)) * np.clip(
+        0.6 + 0.4 * _noise(12, rng), 0, 1
+    )
     canvas += (240 - canvas) * (edge * border)[..., None]
 
 
-def _paint_nucleus(canvas: Array, nucleus: Array, centre: Array, chromatin: Array) -> None:
+def _paint_nucleus(
+    canvas: Array, nucleus: Array, centre: Array, chromatin: Array, rng: np.random.Generator
+) -> None:
     """Restain a nucleus to the host's chromatin, keeping its texture."""
     grey, opacity = nucleus[..., :3].mean(axis=2, keepdims=True), np.clip(nucleus[..., 3:], 0, 1)
     texture = grey - (grey * opacity).sum() / opacity.sum()
     # The membrane, which keeps overlapping nuclei distinct.
-    texture -= 30 * (1 - cv2.erode(opacity, np.ones((3, 3), np.uint8))[..., None])
+    texture = texture * rng.uniform(0.8, 1.5) - rng.uniform(10, 40) * (
+        1 - cv2.erode(opacity, np.ones((3, 3), np.uint8))[..., None]
+    )
     left, top = (centre + (SIDE - len(nucleus)) / 2).astype(int)
     patch = canvas[top : top + len(nucleus), left : left + len(nucleus)]
-    patch += (chromatin + texture - patch) * opacity
+    # A section is thicker than its focus, so what lies under a nucleus shows through.
+    patch += (chromatin + texture - patch) * opacity * rng.uniform(0.7, 1)

@@ -111,8 +111,7 @@ def compose(tissues: Sequence[Tissue], count: int, nuclei: Model, rng: np.random
 def _hosts(tissues: Sequence[Tissue], tries: int, rng: np.random.Generator) -> Iterator[Pixels]:
     """Yield squares of searched tissue that hold no labelled cell."""
     side = composed_cells.SIDE
-    shares = np.array([t.field.image.data_set.share * np.sqrt(t.pixels.size) for t in tissues])
-    for index in rng.choice(len(tissues), tries, p=shares / shares.sum()):
+    for index in rng.integers(len(tissues), size=tries):
         tissue = tissues[index]
         own = tissue.field.frame(MPP) & tissue.box
         top, left = rng.integers(np.maximum(np.subtract(own.shape, side), 1)).tolist()
