@@ -4,14 +4,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cohort, networks, scoring, services, stability
+from benchmarks import cohort, networks, report, robustness, scoring, services, stability
 from benchmarks.bench import Bench
 
 PARTS = {
     "speed": scoring.speed,
     "memory": scoring.memory,
     "cohort": cohort.run,
+    "report": report.run,
     "stability": stability.run,
+    "robustness": robustness.run,
     "networks": networks.run,
     "services": services.run,
 }

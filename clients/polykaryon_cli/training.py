@@ -80,7 +80,12 @@ def _train(arguments: Namespace) -> bool:
     with StepBar() as bar:
         settings = {name: getattr(arguments, name) for name in ("data", "checkpoints", "device")}
         trained = train(arguments.recipe, arguments.models, progress=bar.update, tell=bar.tell, **settings)
-    print(_table(trained.figures) or "Nothing was held out for a test, so the model has not been measured.")
+    if not trained.versions:
+        print("The model came out as it was, so no version was added.")
+    elif trained.figures:
+        print(_table(trained.figures, trained.before))
+    else:
+        print("No test patients are held out, so the card has no figures.")
     for version in trained.versions:
         print(f"Model and card: {printable(version)}")
     return True
@@ -93,7 +98,7 @@ def _evaluate(arguments: Namespace) -> bool:
     with StepBar() as bar:
         settings = {name: getattr(arguments, name) for name in ("data", "split", "workers")}
         found = evaluate_recipe(
-            arguments.recipe, repository=arguments.models, progress=bar.update, **settings
+            arguments.recipe, repository=arguments.models, progress=bar.update, tell=bar.tell, **settings
         )
     found.save(arguments.output)
     lines = (json.dumps(asdict(figure)) for figure in found.figures)
@@ -103,9 +108,9 @@ def _evaluate(arguments: Namespace) -> bool:
     return True
 
 
-def _table(figures: Sequence["Figure"]) -> str:
-    lines = []
+def _table(figures: Sequence["Figure"], before: Sequence["Figure"] = ()) -> str:
+    lines, was = [], {figure.key: f"was {figure.value:<9.3f}" for figure in before}
     for (model, data_set), own in groupby(figures, lambda figure: (figure.model, figure.data_set)):
         lines.append(f"{model} on {printable(data_set)}, with 95% intervals")
-        lines += [f"  {figure.measure:41}{figure.text:28}{figure.basis}" for figure in own]
+        lines += [f"  {f.measure:41}{f.text:28}{was.get(f.key, '')}{f.basis}" for f in own]
     return "\n".join(lines)

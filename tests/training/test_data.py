@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
 
 from labelled import GIANT_CELL, draw, write_geojson, write_images, write_recipe
 from polykaryon.errors import PolykaryonError
@@ -10,7 +10,7 @@ from polykaryon.inference.embedded import load_model
 from polykaryon.training.data.fields import read_fields
 from polykaryon.training.data.kinds import Kind
 from polykaryon.training.data.shapes import Shape, ellipse
-from polykaryon.training.recipe import SHIPPED_RECIPES, load_recipe
+from polykaryon.training.recipe_file import SHIPPED_RECIPES, load_recipe
 from polykaryon.training.tasks import multinucleated, nuclei, regions
 from polykaryon.training.tasks.giant_cells import outlined
 from slide_formats import write_leica
@@ -31,6 +31,9 @@ def fields(folder, *recipe, **parts):
         ({"top": "seed = = 1"}, "line 2"),
         ({"model": "stroma"}, r"model\[1\]: .*'nuclei'"),
         ({"top": 'network = { kind = "lean", decoder = [1, 1, 1, 1] }'}, "network: decoder"),
+        ({"top": 'network = { kind = "vgg19", subpixels = 2 }'}, "a vgg19 network has no subpixels"),
+        ({"data": 'unlabelled = "unsure"'}, "unlabelled can only be other"),
+        ({"model": "tumor"}, "say in `classes` what its values mean"),
         ({"top": "composed = 5"}, "composed applies only to"),
         ({"data": ""}, "needs masks, annotations or unlabelled"),
         ({"mpp": ""}, r"a\.png: has no credible resolution; .*`mpp`"),
@@ -52,6 +55,8 @@ def test_a_malformed_recipe_is_refused_by_name(tmp_path, parts, message):
         ("image,x,y\nc,10,10", "row 2: 'c' is the name of 0"),
         ("x,y\n10,10", "row 2: it names no image"),
         ("image,x,y\na,10,", "row 2: x or y is missing"),
+        ("image,x,y,class\na,9,9,lookalike\na,50,50,", "row 3: it has no class"),
+        ("image,x,y,Num points\na,9,9,25", "row 2: it is the middle of 25 points"),
         ("image,x,y,class\na,10,10,mitosis", "row 2: the class 'mitosis' is unknown"),
     ],
 )
@@ -62,11 +67,43 @@ def test_a_bad_annotation_is_refused_with_its_row(tmp_path, table, message):
         fields(tmp_path, "multinucleated", data=POINTS)
 
 
-def test_a_mask_of_another_size_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("mask", "message"),
+    [
+        (np.zeros((96, 96), np.uint8), r"has \(96, 96\) pixels, but a\.png \(192, 192\)"),
+        (np.full((192, 192), -1), "whole numbers, from 0"),
+        (np.zeros((5, 192, 192), np.uint8), "several pages"),
+    ],
+)
+def test_a_mask_that_cannot_be_one_is_refused(tmp_path, mask, message):
     write_images(tmp_path, "a")
-    Image.new("L", (96, 96)).save(tmp_path / "masks" / "a.png")
-    with pytest.raises(PolykaryonError, match=r"has \(96, 96\) pixels, but a\.png \(192, 192\)"):
-        fields(tmp_path)
+    tifffile.imwrite(tmp_path / "a.tif", mask)
+    with pytest.raises(PolykaryonError, match=message):
+        fields(tmp_path, data='masks = "{stem}.tif"')
+
+
+@pytest.mark.parametrize(
+    ("model", "features", "message"),
+    [
+        ("nuclei", [("", 0, 0, 192, 192), ("", 5, 5, 20, 20)], "feature 1: 9,216 µm² is too large.*`region`"),
+        ("multinucleated", [("", 50, 50), ("", 0, 0, 99, 99)], "feature 2: it has no class"),
+        ("multinucleated", [], "a.png has no labels"),
+    ],
+)
+def test_a_searched_area_is_not_taken_for_a_cell_nor_an_empty_file_passed_over(
+    tmp_path, model, features, message
+):
+    write_images(tmp_path, "a")
+    write_geojson(tmp_path / "a.geojson", *features)
+    with pytest.raises(PolykaryonError, match=message):
+        fields(tmp_path, model, data=OUTLINES)
+
+
+def test_an_outline_covers_its_own_area_and_no_more(tmp_path):
+    write_images(tmp_path, "a")
+    write_geojson(tmp_path / "a.geojson", ("", 10, 10, 20, 20))
+    (field,) = fields(tmp_path, data=OUTLINES)
+    assert np.count_nonzero(nuclei.truth(field, field.box)[0]) == 100
 
 
 @pytest.mark.parametrize(
@@ -146,10 +183,11 @@ def test_a_crack_is_not_glass():
     assert np.flatnonzero(regions.glass(pixels, 2)[30]).tolist() == list(range(40, 60))
 
 
-def test_a_two_valued_mask_of_nuclei_is_numbered(tmp_path):
+@pytest.mark.parametrize("kind", [bool, np.int64, np.float32])
+def test_a_mask_of_nuclei_is_read_whatever_its_numbers(tmp_path, kind):
     write_images(tmp_path, "a")
-    Image.fromarray(draw(0)[1] > 0).save(tmp_path / "masks" / "a.png")
-    (field,) = fields(tmp_path)
+    tifffile.imwrite(tmp_path / "a.tif", draw(0)[1].astype(kind))
+    (field,) = fields(tmp_path, data='masks = "{stem}.tif"')
     assert nuclei.truth(field, field.box)[0].max() == 36
 
 

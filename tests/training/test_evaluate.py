@@ -4,17 +4,27 @@ import csv
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
-from labelled import draw, write_geojson, write_images, write_recipe
+from labelled import GIANT_CELL, draw, write_geojson, write_images, write_recipe
+from polykaryon.embedded.layers import layer_pipeline
+from polykaryon.inference.embedded import load_model
+from polykaryon.inference.model import Model
+from polykaryon.store.result import Result
+from polykaryon.training.data.fields import read_fields
 from polykaryon.training.data.kinds import Kind
 from polykaryon.training.data.shapes import Shape, ellipse
-from polykaryon.training.evaluation.evaluate import evaluate_recipe
+from polykaryon.training.evaluation.evaluate import evaluate, evaluate_recipe
 from polykaryon.training.evaluation.figures import Measure, figures
+from polykaryon.training.evaluation.judges import Prediction
 from polykaryon.training.evaluation.matching import pair_instances
 from polykaryon.training.evaluation.multinucleated import pair_calls
+from polykaryon.training.evaluation.nuclei import JUDGE
+from polykaryon.training.recipe_file import load_recipe
 from running import json_lines
 
 RATE = Measure("rate", lambda c: (c["hits"], c["tries"]))
@@ -47,20 +57,78 @@ def test_a_labelled_cell_where_there_is_none_is_missed(tmp_path):
     assert [mistake.what for mistake in found.mistakes] == ["missed"] * 2
 
 
-def test_the_shipped_tumour_model_agrees_with_a_held_out_mask(tmp_path, data):
-    recipe = tmp_path / "recipe.toml"
-    recipe.write_text(
-        'model = "Tumour"\n[[data]]\nimages = "regions/orca/images/TCGA-BA-4074*"\n'
-        'masks = "regions/orca/masks/{stem}.png"\nmpp = 2.2\ntest = 1'
+class Dark(Model):
+    """Marks whatever is dark over 16 µm, so that what it finds is known."""
+
+    def run(self, batch):
+        width, step = round(16 / self.spec.mpp), self.spec.output_stride
+        means = np.stack([cv2.blur(image[..., 1], (width, width)) for image in batch])
+        return (means[:, None, step // 2 :: step, step // 2 :: step] < 115) * np.uint8(255)
+
+    def rest(self):
+        pass
+
+
+def values_with_dark_models(recipe):
+    def load(name):
+        return load_model(name) if name == "nuclei" else Dark(load_model(name).version)
+
+    loaded = load_recipe(recipe)
+    found = evaluate(loaded.model, read_fields(loaded, recipe.parent), load, 1, lambda *_: None)
+    return {figure.measure: figure.value for figure in found.figures}
+
+
+def test_a_giant_cell_is_found_where_it_is_labelled_and_false_where_it_is_not(tmp_path):
+    write_images(tmp_path, "ab", giant=True)
+    write_geojson(tmp_path / "a.geojson", ("", *GIANT_CELL))
+    write_geojson(tmp_path / "b.geojson", ("Region*", 0, 0, 192, 192))
+    found = values_with_dark_models(
+        write_recipe(tmp_path, "multinucleated", data='annotations = "{stem}.geojson"')
     )
-    found = {figure.measure: figure.value for figure in evaluate_recipe(recipe, data=data).figures}
-    assert 0.7 < found["pixel F1"] < 1
+    assert (found["recall"], found["precision"]) == (1, 0.5)
+    assert found["false calls per 10,000 epithelial cells"] == 5000
+
+
+def test_a_nucleus_on_the_edge_between_two_fields_counts_once(tmp_path):
+    write_images(tmp_path, "a")
+    pixels, labels = (np.roll(np.tile(part, (1, 11, 1)[: part.ndim]), 16, axis=1) for part in draw(0))
+    Image.fromarray(pixels).save(tmp_path / "images" / "a.png")
+    Image.fromarray(labels > 0).save(tmp_path / "masks" / "a.png")
+    halves = read_fields(load_recipe(write_recipe(tmp_path)), tmp_path)
+    with halves[0].image.open() as slide:
+        layer_pipeline(JUDGE.layers, load_model, 1).run(
+            slide, result := Result(tmp_path / "r"), lambda *_: None
+        )
+        counts = [JUDGE.judge(half, Prediction(slide, result, load_model)).counts["true"] for half in halves]
+    assert labels[:, 2047:2049].all(axis=1).any()
+    assert (len(counts), sum(counts)) == (2, ndimage.label(labels)[1])
+
+
+def test_tissue_figures_are_those_of_the_areas_and_points(tmp_path):
+    (tmp_path / "images").mkdir()
+    pixels = np.full((256, 512, 3), (226, 168, 204), np.uint8)
+    pixels[:, :256] = (120, 62, 150)
+    Image.fromarray(pixels).save(tmp_path / "images" / "a.png")
+    points = [("Epithelium", 50, 50), ("Epithelium", 450, 100), ("Stroma", 450, 200)]
+    write_geojson(
+        tmp_path / "a.geojson", ("benign", 20, 20, 120, 120), ("Stroma", 206, 20, 406, 120), *points
+    )
+    found = values_with_dark_models(
+        write_recipe(tmp_path, "epithelium", data='annotations = "a.geojson"', mpp="mpp = 2")
+    )
+    expected = {
+        "pixel F1": 2 * 100 / (2 * 100 + 50),
+        "balanced accuracy on cells": 0.75,
+        "share of benign epithelium marked": 1,
+        "share of other tissue marked": 0.25,
+    }
+    assert found == pytest.approx(expected, abs=0.02)
 
 
 def test_instances_pair_only_above_half_overlap():
     true = np.array([[1, 1, 1, 1, 0, 2, 2, 2, 2, 0, 0]])
     pairing = pair_instances(np.array([[7, 7, 7, 0, 0, 3, 3, 0, 0, 0, 9]]), true)
-    assert [part.tolist() for part in vars(pairing).values()] == [[0.75], [3, 9], [2]]
+    assert [part.tolist() for part in vars(pairing).values()] == [[0.75], [1], [3, 9], [2]]
 
 
 def test_a_second_call_on_a_cell_is_false():

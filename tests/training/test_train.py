@@ -12,11 +12,14 @@ from polykaryon.inference.configs import configs
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.repository import SHIPPED
 from polykaryon.store.result import Result
-from polykaryon.training import publish
+from polykaryon.training import publish, trainer, weights
+from polykaryon.training.planning import learners
+from polykaryon.training.recipe_file import load_recipe
 from polykaryon.training.train import train
 from running import polykaryon, score
 
 BRIEF = "phase = { steps = 4, batch = 4, side = 64, patience = 0 }"
+NO_CORES = "thresholds = { core_um2 = 500 }"
 
 
 def test_a_laboratory_fine_tunes_a_model_and_uses_it(tmp_path):
@@ -24,7 +27,7 @@ def test_a_laboratory_fine_tunes_a_model_and_uses_it(tmp_path):
     data = (
         'masks = "masks/{stem}.png"\nname = "Ours | <b>"\nlicence = "in-house"\ntest = "d"\nvalidation = "c"'
     )
-    write_recipe(tmp_path, top=BRIEF, data=data)
+    write_recipe(tmp_path, top=f"{BRIEF}\n{NO_CORES}\nallow_worse = true", data=data)
     trained = polykaryon("train", "recipe.toml", "--models", "models", cwd=tmp_path)
     assert trained.returncode == 0, trained.stderr
     assert "detection F1" in trained.stdout
@@ -38,7 +41,47 @@ def test_a_laboratory_fine_tunes_a_model_and_uses_it(tmp_path):
     assert (model / "config.pbtxt").read_text() == configs(model)["config.pbtxt"]
     options = "--layer", "nuclei", "--mpp", 0.5, "--models", "models"
     assert polykaryon("segment", "images/d.png", "-o", "out", *options, cwd=tmp_path).returncode == 0
-    assert tifffile.imread(tmp_path / "out" / "d.nuclei.tif").max() == 36
+    # The recipe asks for cores that no nucleus has, so the shipped model's 36 would be wrong.
+    assert tifffile.imread(tmp_path / "out" / "d.nuclei.tif").max() == 0
+
+
+def test_a_worse_model_is_not_added(tmp_path):
+    write_images(tmp_path, "a")
+    with pytest.raises(
+        PolykaryonError, match=r"not added: its detection F1 on own data is 0\.000, against 1"
+    ):
+        train(write_recipe(tmp_path, top=f"{BRIEF}\n{NO_CORES}"), tmp_path / "models")
+    assert load_model("nuclei", tmp_path / "models").version == load_model("nuclei").version
+
+
+def test_a_rerun_resumes_and_repeats_nothing_and_no_later_run_tests_on_what_was_seen(tmp_path, monkeypatch):
+    def interrupt(doing, done, _):
+        if "loss" in doing and done == 6:
+            raise KeyboardInterrupt
+
+    def run(recipe, **options):
+        return train(recipe, tmp_path / "models", checkpoints=tmp_path / "kept", tell=told.append, **options)
+
+    write_images(tmp_path, "ab")
+    monkeypatch.setattr(trainer, "_SAVE_EVERY_S", 0)
+    told, steps, phase = [], [], "{ steps = 4, batch = 2, side = 64, patience = 0, mine = true }"
+    recipe = write_recipe(tmp_path, top=f"phase = [{phase}, {phase}]")
+    with pytest.raises(KeyboardInterrupt):
+        run(recipe, progress=interrupt)
+    (version,) = run(recipe, progress=lambda doing, done, _: "loss" in doing and steps.append(done)).versions
+    assert (version.name, steps) == ("2", [7, 8])
+    assert run(recipe).versions == []
+
+    later = run(write_recipe(tmp_path, top=BRIEF, data='masks = "masks/{stem}.png"\ntest = "b"'))
+    assert later.figures == []
+    assert any("already seen 1 of the held-out" in message for message in told)
+
+
+def test_fine_tuning_both_region_models_starts_from_both_heads(tmp_path):
+    recipe = load_recipe(write_recipe(tmp_path, data='unlabelled = "other"'))
+    (learner,) = learners(recipe.model_copy(update={"model": ("epithelium", "tumor")}), SHIPPED, "")
+    for rows, name in zip(learner.network.head.weight.chunk(2), learner.specs, strict=True):
+        assert rows.equal(weights.load(SHIPPED / name / "1")[0].head.weight)
 
 
 def test_the_papers_way_from_nuclei_through_centre_points_to_a_score(tmp_path, write_small):
@@ -46,7 +89,8 @@ def test_the_papers_way_from_nuclei_through_centre_points_to_a_score(tmp_path, w
     for name in "ab":
         write_geojson(tmp_path / f"{name}.geojson", ("", *GIANT_CELL))
     gan = "phase = { steps = 3, batch = 2, side = 64, adversarial = 0.01, feature_matching = 0.1 }"
-    top = f'start_from = "nuclei"\nthree_classes = true\ncomposed = 8\n{gan}\n[candidates]\n{BRIEF}'
+    start = 'start_from = "nuclei"\nthree_classes = true\ncomposed = 8\nallow_worse = true'
+    top = f"{start}\n{gan}\n[candidates]\n{BRIEF}"
     recipe = write_recipe(tmp_path, "multinucleated", top, 'annotations = "{stem}.geojson"\ntest = "b"')
     trained = train(recipe, tmp_path / "models")
     assert {figure.measure for figure in trained.figures} >= {"recall", "false calls per 10,000 cells"}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from polykaryon.inference.repository import INPUT, OUTPUT, read_version, versions
 
-SPEC_KEY, DIGEST_KEY = "polykaryon_spec", "polykaryon_digest_{version}"
+SPEC_KEY, DIGEST_KEY = "polykaryon_spec_{version}", "polykaryon_digest_{version}"
 
 _COMMON = """\
 name: "{name}"
@@ -35,9 +35,8 @@ def configs(model: Path) -> dict[str, str]:
     common = _COMMON.format(
         name=model.name, max_batch=spec.max_batch, input=INPUT, output=OUTPUT, channels=len(spec.channels)
     )
-    parameters = {SPEC_KEY: spec.model_dump_json()} | {
-        DIGEST_KEY.format(version=v.version): v.digest for v in found
-    }
+    parameters = {SPEC_KEY.format(version=v.version): v.spec.model_dump_json() for v in found}
+    parameters |= {DIGEST_KEY.format(version=v.version): v.digest for v in found}
     ours = "".join(
         f'parameters {{ key: "{key}", value: {{ string_value: {json.dumps(value)} }} }}\n'
         for key, value in parameters.items()

@@ -57,13 +57,13 @@ def load_model(name: str, server: Peer) -> TritonModel:
             raise ModelError(f"Triton has no model named {name!r}")
         number = max(map(int, client.get_model_metadata(name, client_timeout=_ASK_S).versions))
         parameters = client.get_model_config(name, str(number), client_timeout=_ASK_S).config.parameters
+    spec_text, digest = (
+        parameters[key.format(version=number)].string_value for key in (SPEC_KEY, DIGEST_KEY)
+    )
     try:
-        spec = ModelSpec.model_validate_json(parameters[SPEC_KEY].string_value)
+        spec = ModelSpec.model_validate_json(spec_text)
     except ValidationError as error:
-        raise ModelError(f"Triton's model {name!r} has no {SPEC_KEY} in its config.pbtxt") from error
-    # Otherwise the spec, with its thresholds, would be an older version's.
-    if not (digest := parameters[DIGEST_KEY.format(version=number)].string_value):
-        raise ModelError(f"Triton's config.pbtxt for {name!r} does not describe version {number}")
+        raise ModelError(f"Triton's config.pbtxt for {name!r} does not describe version {number}") from error
     return TritonModel(server, ModelVersion(name, number, spec, digest))
 
 

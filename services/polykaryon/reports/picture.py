@@ -24,7 +24,7 @@ from polykaryon.text import printable
 Colour = tuple[int, int, int]
 
 _PANEL_PX = 900
-_FINEST_MPP = 1
+_SPECK_UM = 1000
 _MARGIN, _HEADER, _FOOTER = 24, 88, 76
 _INK: Colour = (33, 37, 41)
 # Each is drawn further in than the last, so that all show where they share an edge.
@@ -79,7 +79,9 @@ def _view(slide: Slide, result: Result) -> Box:
     area = slide.bounds(1)
     if tissue := list(tissue_extents(result)):
         area &= reduce(operator.or_, tissue).grown(catalog.TILE_UM // 2)
-    return area.at(max(_FINEST_MPP, max(area.shape) / _PANEL_PX))
+    # At 1 µm/px, drawing takes a large part of a small slide's time, so only a speck gets that.
+    side_um = max(area.shape)
+    return area.at(max(1 if side_um <= _SPECK_UM else 2, side_um / _PANEL_PX))
 
 
 def _annotate(slide: Slide, result: Result, view: Box, tissue: Pixels) -> Pixels:

@@ -29,7 +29,7 @@ def write_card(
     parts = [
         f"# `{name}`",
         recipe.card.summary.strip(),
-        f"A `{learner.shape.kind}` network at {spec.mpp:g} µm/px, from {learner.origin}. Thresholds: "
+        f"A `{learner.shape.kind}` network at {spec.mpp:g} µm/px, from {learner.origin.words}. Thresholds: "
         f"{thresholds}.\nIn int8 its answers differ from the float network's by {drift:.3f} on average, "
         f"where {MAX_DRIFT} is allowed.",
         f"```sh\n{command}\n```",
@@ -59,7 +59,7 @@ def _phase(phase: Phase, history: History) -> Sequence[str]:
     kept = min(checks if phase.patience else checks[-1:], default=0)
     notes = {
         "stopped early": history.step < phase.steps,
-        "never improved, and was undone": phase.patience and checks and kept == checks[0],
+        "never improved, and was undone": history.is_undone(phase),
         "mined mistakes": phase.mine,
         "steadiness loss": phase.steadiness,
         "adversarial loss": phase.adversarial or phase.feature_matching,

@@ -42,15 +42,22 @@ class Network(nn.Module, ABC):
     def forward(self, image: Tensor) -> Tensor:
         return functional.pixel_shuffle(self.head(self.features(image)), self.subpixels)
 
-    def use_channels(self, channels: Sequence[str]) -> None:
-        """Replace the head. A channel that the old one had keeps its weights."""
-        old, each = self.head, self.subpixels**2
-        self.head = nn.Conv2d(old.in_channels, len(channels) * each, 1)
-        for new, kept in zip(self.head.parameters(), old.parameters(), strict=True):
-            known = dict(zip(self.channels, kept.detach().chunk(len(self.channels)), strict=True))
-            for name, rows in zip(channels, new.detach().chunk(len(channels)), strict=True):
-                rows.copy_(known.get(name, rows))
+    def use_channels(self, channels: Sequence[str], *others: "Network") -> None:
+        """Replace the head. A channel that it had keeps its weights, as does one that `others` have."""
+        known = {name: rows for network in (*others, self) for name, rows in network._head_rows().items()}
+        self.head = nn.Conv2d(self.head.in_channels, len(channels) * self.subpixels**2, 1)
         self.channels = tuple(channels)
+        for name, rows in self._head_rows().items():
+            for new, kept in zip(rows, known.get(name, rows), strict=True):
+                new.copy_(kept)
+
+    def has_body_of(self, other: "Network") -> bool:
+        mine, theirs = ({k: v for k, v in n.state_dict().items() if "head" not in k} for n in (self, other))
+        return mine.keys() == theirs.keys() and all(torch.equal(mine[key], theirs[key]) for key in mine)
+
+    def _head_rows(self) -> dict[str, tuple[Tensor, ...]]:
+        parts = (parameter.detach().chunk(len(self.channels)) for parameter in self.head.parameters())
+        return dict(zip(self.channels, zip(*parts, strict=True), strict=True))
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

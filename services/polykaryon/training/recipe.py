@@ -1,8 +1,6 @@
 """The recipe: one TOML file that says what to train, on what data, and how. See docs/training.md."""
 
 import re
-import tomllib
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -14,16 +12,11 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from polykaryon.errors import RecipeError
 from polykaryon.limits import COARSEST_MPP, FINEST_MPP
-
-SHIPPED_RECIPES = Path(__file__).parent / "recipes"
-_MAX_BYTES = 1_000_000
 
 
 def _as_list(value: object) -> object:
@@ -44,6 +37,13 @@ Mpp = Annotated[float, Field(ge=FINEST_MPP, le=COARSEST_MPP)]
 Patients = Annotated[Share | tuple[str, ...], BeforeValidator(_share_or_patterns)]
 ModelName = Annotated[Literal["nuclei", "epithelium", "tumor", "multinucleated"], _Word]
 _Levels = Field(min_length=1, max_length=6)
+
+_NETWORK_KEYS = {
+    "lean": ("widths", "depths", "neck", "decoder", "subpixels"),
+    "resnet18": ("depths", "neck", "decoder", "subpixels"),
+    "pix2pix": ("widths",),
+    "vgg19": ("widths",),
+}
 
 
 class _Table(BaseModel):
@@ -97,6 +97,14 @@ class Architecture(_Table):
         if len(self.decoder) >= len(self.depths) or self.subpixels > self._head_stride:
             raise ValueError("decoder and subpixels climb above the image's own resolution")
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_only_its_keys(cls, given: object) -> object:
+        keys = isinstance(given, dict) and _NETWORK_KEYS.get(str(_word(given.get("kind"))))
+        if isinstance(given, dict) and keys and (stray := given.keys() - {"kind", *keys}):
+            raise ValueError(f"a {given['kind']} network has no {min(stray)}")
+        return given
 
     @property
     def stride(self) -> int:
@@ -164,6 +172,7 @@ class Recipe(Plan):
     candidates: Plan = Plan()
     composed: Annotated[int, Field(ge=0, le=50_000)] = 2000
     three_classes: bool = False
+    allow_worse: bool = False
     card: Card = Card()
 
     @field_validator("model")
@@ -185,39 +194,7 @@ class Recipe(Plan):
         stray = self.model_fields_set & {"candidates", "composed", "three_classes"}
         if stray and self.model != ("multinucleated",):
             raise ValueError(f"{min(stray)} applies only to the model multinucleated")
+        rest = {_word(data_set.unlabelled) for data_set in self.data} - {None, "other"}
+        if rest and self.model[0] in ("nuclei", "multinucleated"):
+            raise ValueError("for this model, unlabelled can only be other")
         return self
-
-
-def find_recipe(name: Path) -> Path:
-    """Return the file, or else the shipped recipe of that name. Raises RecipeError."""
-    shipped = {path.stem: path for path in sorted(SHIPPED_RECIPES.glob("*.toml"))}
-    if name.is_file():
-        return name
-    if str(name) not in shipped:
-        raise RecipeError(f"{name} is neither a file nor a shipped recipe ({', '.join(shipped)})")
-    return shipped[str(name)]
-
-
-def data_root(recipe: Path, given: Path | None) -> Path:
-    """Return the folder that a recipe's paths start from. Raises RecipeError."""
-    if not given and recipe.parent == SHIPPED_RECIPES:
-        raise RecipeError(f"the recipe {recipe.stem} needs --data, the folder of the public data sets")
-    return given or recipe.parent
-
-
-def load_recipe(path: Path) -> Recipe:
-    """Raises RecipeError, which names the key at fault."""
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise ValueError(f"a recipe may have {_MAX_BYTES:,} bytes at most")
-        return Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        # A misspelt key explains the missing one that it causes.
-        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        keys = [f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in first["loc"]]
-        place = "".join(key for key in keys if re.fullmatch(r"\[\d+]|\.\w+", key)).lstrip(".")
-        problem = "there is no such key" if first["type"] == "extra_forbidden" else first["msg"]
-        parts = (str(path), place, problem.removeprefix("Value error, "))
-        raise RecipeError(": ".join(filter(None, parts))) from error
-    except (OSError, ValueError, RecursionError) as error:
-        raise RecipeError(f"{path}: {getattr(error, 'strerror', None) or error}") from error

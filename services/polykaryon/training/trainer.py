@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from dask.system import CPU_COUNT
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -25,7 +25,7 @@ from polykaryon.training.samples import Batch, Crops
 
 CHECKS = 20
 """How often in a phase the validation loss is taken. Patience is counted in these."""
-_SAVE_EVERY_S = 60
+_SAVE_EVERY_S = 15
 
 
 @dataclass
@@ -35,6 +35,10 @@ class History:
     """A running mean of the pixel loss on training crops."""
     validation: list[float] = field(default_factory=list)
     """The same on the validation crops: before the first step, and at each check."""
+
+    def is_undone(self, phase: Phase) -> bool:
+        """Whether the phase ended on the weights that it began with."""
+        return bool(phase.patience and self.validation and np.argmin(self.validation) == 0)
 
     @property
     def checks_since_best(self) -> int:
@@ -85,7 +89,7 @@ class Trainer:
         if validation and not history.validation:
             self._check(validation)
         # A processor is kept busy by the network itself, but a GPU would wait for its crops.
-        workers = 0 if self._device.name == "cpu" else min(os.cpu_count() or 1, 16)
+        workers = 0 if self._device.name == "cpu" else min(CPU_COUNT, 4)
         steps = range(history.step, phase.steps)
         for batch in DataLoader(_Batches(crops, phase, seed), None, sampler=steps, num_workers=workers):
             if 0 < phase.patience <= history.checks_since_best:

@@ -36,7 +36,9 @@ def build(shape: Architecture, channels: Sequence[str], *, pretrained: bool = Tr
 def save(network: Network, shape: Architecture, version: Path) -> None:
     weights = {key: value.contiguous() for key, value in network.state_dict().items()}
     halved = {key: value.half() if value.ndim > 1 else value for key, value in weights.items()}
-    described = json.dumps({"architecture": shape.model_dump(), "channels": network.channels})
+    described = json.dumps(
+        {"architecture": shape.model_dump(exclude_unset=True), "channels": network.channels}
+    )
     save_file(halved, version / FLOAT_FILE, {"network": described})
 
 

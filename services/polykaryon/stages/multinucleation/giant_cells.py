@@ -16,6 +16,7 @@ import numpy as np
 
 from polykaryon.arrays import Array, Pixels
 from polykaryon.inference.model import Model
+from polykaryon.inference.repository import ModelSpec
 from polykaryon.stages.multinucleation.nuclei import Nuclei
 
 PROPOSER, VERIFIER = "multinucleated_candidates", "multinucleated"
@@ -59,6 +60,15 @@ class _Candidate:
     side: int
     territory: Array
     """The part of the square that is this candidate's alone, at the proposer's output stride."""
+
+
+def unmet_need(name: str, spec: ModelSpec) -> str | None:
+    """Return what this stage takes for granted of one of its models, if that is not so."""
+    if name == "nuclei" and (spec.mpp, spec.output_stride) != (_MPP, 1):
+        return "0.5 µm/px, and an answer for every pixel"
+    if name == PROPOSER and ((spec.mpp, spec.output_stride) != (1, 4) or spec.stride > 16):
+        return "1 µm/px, an answer for every 4 pixels, and a stride of 16 at most"
+    return "0.5, 0.75 or 1 µm/px" if name == VERIFIER and spec.mpp not in (0.5, 0.75, 1) else None
 
 
 def find_giant_cells(pixels: Pixels, nuclei: Nuclei, models: Mapping[str, Model]) -> list[Call]:

@@ -17,6 +17,7 @@ from polykaryon.training.data.shapes import ellipse
 MAX_MEGABYTES = 200
 _X, _Y = ("x", "Centroid X px", "Centroid X µm"), ("y", "Centroid Y px", "Centroid Y µm")
 _ELLIPSE = ("long_radius", "short_radius", "angle_deg")
+_Unit = Literal["level 0", "QuPath px", "QuPath µm"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Annotation:
     """Empty unless the file names each annotation's image."""
     label: str
     rings: tuple[Array, ...]
-    unit: Literal["level 0", "QuPath px", "QuPath µm"] = "level 0"
+    unit: _Unit = "level 0"
 
     def in_microns(self, slide: Slide) -> tuple[Array, ...]:
         """QuPath counts from the corner of the scanned area, and not from the slide's."""
@@ -59,19 +60,22 @@ def _from_sheet(sheet: Sheet) -> Iterator[Annotation]:
 
     x, y = sheet.heading(*_X), sheet.heading(*_Y)
     columns = [sheet.numbers(name) for name in (x, y, *filter(sheet.find, _ELLIPSE))]
-    images, labels = texts("image", "slide"), texts("class", "classification", "kind", "label")
-    for index, numbers in enumerate(zip(*columns, strict=True)):
+    images, labels = (
+        texts("image", "slide"),
+        texts("class", "classification", "kind", "label", "type", "category"),
+    )
+    # QuPath's own table of points has these two columns beside x and y.
+    own = sheet.find("x") and not (sheet.find("color") and sheet.find("name"))
+    unit: _Unit = "level 0" if own else "QuPath µm" if sheet.find(_X[2]) == x else "QuPath px"
+    for index, (count, *numbers) in enumerate(zip(texts("Num points"), *columns, strict=True)):
         if None in numbers[:2]:
             raise sheet.error(index, None, "x or y is missing")
+        if count not in ("", "1"):
+            raise sheet.error(index, None, f"it is the middle of {count} points; export them as GeoJSON")
         is_ellipse = len(numbers) > 3 and all(numbers[2:4])
         ring = ellipse(*(value or 0 for value in numbers)) if is_ellipse else np.array([numbers[:2]])
-        yield Annotation(
-            f"{sheet.name}, row {sheet.row_numbers[index]}",
-            images[index],
-            labels[index],
-            (ring,),
-            "level 0" if sheet.find("x") else "QuPath px" if sheet.find(_X[1]) else "QuPath µm",
-        )
+        where = f"{sheet.name}, row {sheet.row_numbers[index]}"
+        yield Annotation(where, images[index], labels[index], (ring,), unit)
 
 
 def _from_numbers(path: Path, columns: Sequence[str]) -> Iterator[Annotation]:
@@ -109,19 +113,29 @@ class _Polygons(BaseModel):
         return (tuple(np.array(ring)[:, :2] for ring in rings) for rings in self.coordinates)
 
 
-_Geometry = Annotated[_Points | _Polygon | _Polygons, Field(discriminator="type")]
+class _Line(BaseModel):
+    """A ruler or an arrow, which labels nothing."""
+
+    type: Literal["LineString", "MultiLineString"]
+
+    def parts(self) -> Iterator[tuple[Array, ...]]:
+        return iter(())
+
+
+_Geometry = Annotated[_Points | _Polygon | _Polygons | _Line, Field(discriminator="type")]
 _CLASS = AliasChoices(
     AliasPath("properties", "classification", "name"),
-    AliasPath("properties", "classification", "names", 0),
+    AliasPath("properties", "classification", "names"),
     AliasPath("properties", "classification"),
     AliasPath("properties", "class"),
 )
 
 
 class _Feature(BaseModel):
-    geometry: _Geometry
+    geometry: _Geometry | None
+    role: str = Field("", validation_alias=AliasPath("properties", "objectType"))
     nucleus: _Geometry | None = Field(None, alias="nucleusGeometry")
-    label: str | None = Field(None, validation_alias=_CLASS)
+    label: str | list[str] | None = Field(None, validation_alias=_CLASS)
     image: str = Field("", validation_alias=AliasPath("properties", "image"))
 
 
@@ -132,8 +146,10 @@ class _Collection(BaseModel):
 def _from_geojson(path: Path) -> Iterator[Annotation]:
     document: _Collection | list[_Feature] | _Feature
     document = TypeAdapter(_Collection | list[_Feature] | _Feature).validate_json(path.read_text("utf-8-sig"))
-    document = document.features if isinstance(document, _Collection) else document
-    for number, feature in enumerate([document] if isinstance(document, _Feature) else document, 1):
-        for rings in (feature.nucleus or feature.geometry).parts():
-            where = f"{path.name}, feature {number}"
-            yield Annotation(where, feature.image, feature.label or "", rings, "QuPath px")
+    listed = document.features if isinstance(document, _Collection) else document
+    features: list[_Feature] = listed if isinstance(listed, list) else [listed]
+    for number, feature in enumerate(features, 1):
+        if (geometry := feature.nucleus or feature.geometry) and feature.role not in ("tmaCore", "root"):
+            label = ": ".join(feature.label) if isinstance(feature.label, list) else feature.label or ""
+            for rings in geometry.parts():
+                yield Annotation(f"{path.name}, feature {number}", feature.image, label, rings, "QuPath px")

@@ -10,8 +10,9 @@ import numpy as np
 from polykaryon.arrays import Array, Pixels
 from polykaryon.errors import RecipeError
 from polykaryon.geometry import Box
-from polykaryon.training.data.images import LabelledImage, find_images, read_mask
+from polykaryon.training.data.images import LabelledImage, find_images
 from polykaryon.training.data.kinds import REGIONS, Kind
+from polykaryon.training.data.masks import read_mask
 from polykaryon.training.data.shapes import Shape
 from polykaryon.training.data.splits import Split, split_patients
 from polykaryon.training.recipe import Recipe
@@ -42,6 +43,10 @@ class Field:
             return image.kind(image.data_set.unlabelled)
         return image.words.unmarked if self.region or image.mask else Kind.UNSURE
 
+    @property
+    def held_out_by_region(self) -> bool:
+        return self.region is not None and self.region.kind in _HELD_OUT
+
     def frame(self, mpp: float, halo_um: float = 0) -> Box:
         """Return its box at another resolution, with as much of a halo as the image has."""
         return self.box.at(mpp).grown(round(halo_um / mpp)) & self.image.bounds.at(mpp)
@@ -55,10 +60,10 @@ class Field:
         """Return the numbers of the image's mask, by nearest pixel, or zeros if it has none."""
         if not self.image.mask:
             return np.zeros(box.shape, np.int32)
-        mask, whole = read_mask(self.image.mask), self.image.bounds
+        mask = read_mask(self.image.mask)
         for axis, span in enumerate(box.within()):
-            centres = (np.arange(span.start, span.stop) + 0.5) * box.mpp / whole.mpp
-            mask = mask.take((centres * mask.shape[axis] / whole.shape[axis]).astype(int), axis, mode="clip")
+            centres_um = (np.arange(span.start, span.stop) + 0.5) * box.mpp
+            mask = mask.take((centres_um / self.image.mpp[1 - axis]).astype(int), axis, mode="clip")
         return mask
 
     def searched(self, box: Box) -> Array:
@@ -89,27 +94,38 @@ def read_fields(recipe: Recipe, root: Path) -> list[Field]:
     """Raises RecipeError or TableError."""
     data_sets = find_images(recipe, root)
     splits = split_patients(data_sets)
-    return [
-        field
-        for images in data_sets
-        for image in images
-        for field in _cut(image, splits[image.patient], recipe.model[0])
-    ]
+    fields = []
+    for image in (image for images in data_sets for image in images):
+        if not (own := list(_cut(image, splits[image.patient], recipe.model[0]))):
+            raise RecipeError(
+                f"{image.path.name} has no labels, or no tissue; outline what was searched as `region`, "
+                "or leave it out with `exclude`"
+            )
+        fields += own
+    return fields
 
 
 def _cut(image: LabelledImage, split: Split, model: str) -> Iterator[Field]:
     regions = [shape for shape in image.shapes if shape.kind in REGIONS]
     marks = tuple(shape for shape in image.shapes if shape.kind not in REGIONS)
+    edges = np.reshape([mark.box.edges for mark in marks], (-1, 2, 2))
     for position, region in enumerate(regions):
         _refuse_overlap(image, region, regions[:position])
         held = max(split, _HELD_OUT.get(region.kind, split), key=list(Split).index)
         box = region.box.at(image.bounds.mpp) & image.bounds
-        yield from Field(image, held, box, region, marks).tiles(_FIELD_UM[model])
+        first, last = np.reshape(region.box.grown(_NEAR_UM).edges, (2, 2))
+        near = np.flatnonzero(((edges[:, 1] > first) & (edges[:, 0] < last)).all(axis=1))
+        yield from Field(image, held, box, region, tuple(marks[index] for index in near)).tiles(
+            _FIELD_UM[model]
+        )
     if regions:
         return
     whole = Field(image, split, image.bounds, None, marks)
     if whole.unlabelled is not Kind.UNSURE:
-        yield from whole.tiles(_FIELD_UM[model])
+        tiles = list(whole.tiles(_FIELD_UM[model]))
+        yield from (
+            tile for tile in tiles if len(tiles) == 1 or image.mask or tile.shapes or _is_stained(tile)
+        )
     elif model == "multinucleated":
         yield from (t for t in whole.tiles(SEARCHED_TILE_UM) if any(t.owns(s.centre) for s in t.shapes))
     elif model != "nuclei":
@@ -118,6 +134,10 @@ def _cut(image: LabelledImage, split: Split, model: str) -> Iterator[Field]:
         yield whole
     else:
         raise RecipeError(f"{image.path.name}: outline, as `region`, the areas whose nuclei are all outlined")
+
+
+def _is_stained(field: Field) -> bool:
+    return bool((field.read(field.frame(16))[..., 1] < 200).any())
 
 
 def _refuse_overlap(image: LabelledImage, region: Shape, others: Sequence[Shape]) -> None:

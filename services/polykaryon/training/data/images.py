@@ -1,26 +1,27 @@
 """Find a data set's images and their labels, and check that they fit each other."""
 
 import glob
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
-from PIL import Image
 
-from polykaryon.arrays import Array
 from polykaryon.errors import RecipeError, SlideError
 from polykaryon.geometry import Box
 from polykaryon.slides import Slide, open_slide
 from polykaryon.training.data.annotations import Annotation, read_annotations
-from polykaryon.training.data.kinds import REGIONS, Kind, Vocabulary, vocabulary
+from polykaryon.training.data.kinds import Kind, Vocabulary, vocabulary
+from polykaryon.training.data.masks import read_mask
+from polykaryon.training.data.placing import place, refuse_doubtful
 from polykaryon.training.data.shapes import Shape
-from polykaryon.training.recipe import SHIPPED_RECIPES, DataSet, Recipe
+from polykaryon.training.recipe import DataSet, Recipe
 
-_OWN_LABELS = SHIPPED_RECIPES.with_name("labels")
+_OWN_LABELS = Path(__file__).parents[1] / "labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +30,20 @@ class LabelledImage:
     words: Vocabulary
     path: Path
     patient: str
+    mpp: tuple[float, float]
     bounds: Box
     """At the image's own resolution, the finer one if its pixels are not square."""
     mask: Path | None
+    mask_kinds: Mapping[int, Kind]
     shapes: tuple[Shape, ...]
 
     def open(self) -> AbstractContextManager[Slide]:
         return _open(self.path, self.data_set)
+
+    @cached_property
+    def digest(self) -> str:
+        with self.open() as slide:
+            return slide.digest[:16]
 
     def kind(self, label: str) -> Kind:
         return self.words.kind(label, self.data_set.classes, f"{self.data_set.name}: {self.path.name}")
@@ -69,26 +77,27 @@ def _labelled(
         if not (patient := data_set.patient.search(path.stem)):
             raise RecipeError(f"{data_set.name}: `patient` matches no part of the name {path.stem!r}")
         with _open(path, data_set) as slide:
-            shapes = tuple(_place(annotation, slide, data_set, words) for annotation in annotations)
+            shapes = tuple(place(annotation, slide, data_set, words) for annotation in annotations)
+            refuse_doubtful(annotations, shapes, data_set)
             mask = _locate(root, data_set.masks, path.stem) if data_set.masks else None
-            if mask and (size := read_mask(mask).shape[::-1]) != (slide.width, slide.height):
-                raise RecipeError(f"{mask} has {size} pixels, but {path.name} {slide.width, slide.height}")
-            bounds = slide.bounds(min(slide.mpp))
-        yield LabelledImage(data_set, words, path, patient[patient.lastindex or 0], bounds, mask, shapes)
+            kinds = _mask_kinds(mask, slide, data_set, words) if mask else {}
+            grid = slide.mpp, slide.bounds(min(slide.mpp))
+        yield LabelledImage(
+            data_set, words, path, patient[patient.lastindex or 0], *grid, mask, kinds, shapes
+        )
 
 
-def read_mask(path: Path) -> Array:
-    """Return its numbers, one for each pixel. Raises RecipeError."""
-    try:
-        with Image.open(path) as image:
-            values = np.asarray(image)
-            if image.format == "JPEG":
-                raise ValueError("JPEG changes a mask's numbers; save it as PNG")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise RecipeError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-    if values.ndim == 3 and values.shape[2] > 2 and (values[..., :3] != values[..., :1]).any():
-        raise RecipeError(f"{path} is in colour; a mask has one number for each pixel")
-    return np.atleast_3d(values)[..., 0].astype(np.int32)
+def _mask_kinds(mask: Path, slide: Slide, data_set: DataSet, words: Vocabulary) -> dict[int, Kind]:
+    """Check a mask, and return what each of its values means. Zero is unlabelled, unless it has a class."""
+    numbers = read_mask(mask)
+    if (size := numbers.shape[::-1]) != (slide.width, slide.height):
+        raise RecipeError(f"{mask} has {size} pixels, but {slide.path.name} {slide.width, slide.height}")
+    values = [value for value in np.unique(numbers).tolist() if value or "0" in data_set.classes]
+    if data_set.classes and words.marked is not Kind.NUCLEUS:
+        return {value: words.kind(str(value), data_set.classes, str(mask)) for value in values}
+    if words.marked and (len(values) <= 1 or words.largest_um2):
+        return dict.fromkeys(values, words.marked)
+    raise RecipeError(f"{mask}: say in `classes` what its values mean: {str(values)[:100]}")
 
 
 def _matching(data_set: DataSet, root: Path) -> list[Path]:
@@ -98,6 +107,11 @@ def _matching(data_set: DataSet, root: Path) -> list[Path]:
         if not found:
             raise RecipeError(f"{data_set.name}: no image matches {root / pattern}")
         paths.update(found)
+    stems = Counter(path.stem for path in paths).most_common(1)
+    if stems[0][1] > 1 and (data_set.masks or data_set.annotations):
+        raise RecipeError(
+            f"{data_set.name}: two images are named {stems[0][0]!r}, and would share their labels"
+        )
     return sorted(paths)
 
 
@@ -138,20 +152,3 @@ def _open(path: Path, data_set: DataSet) -> Iterator[Slide]:
             yield slide
     except SlideError as error:
         raise RecipeError(f"{path}: {str(error).replace('--mpp', '`mpp` in its [[data]]')}") from error
-
-
-def _place(annotation: Annotation, slide: Slide, data_set: DataSet, words: Vocabulary) -> Shape:
-    kind = words.kind(annotation.label, data_set.classes, annotation.where)
-    shape, bounds = Shape(kind, annotation.in_microns(slide)), slide.bounds(1)
-    corner, size = np.array(bounds.edges[:2]), np.array(bounds.shape[::-1])
-    # An outline may spill over the edge, as a hand draws it.
-    inside = (np.abs(shape.centre - corner - size / 2) <= size / 2).all()
-    if not inside or (np.ptp(shape.rings[0], axis=0) > 2 * size).any():
-        x, y = slide.to_level0(shape.centre)
-        raise RecipeError(
-            f"{annotation.where}: it lies at ({x:.0f}, {y:.0f}), outside {slide.path.name}, "
-            f"which has {slide.width} × {slide.height} pixels"
-        )
-    if shape.is_point and kind in (*REGIONS, Kind.NUCLEUS):
-        raise RecipeError(f"{annotation.where}: a nucleus or a region needs an outline, not a point")
-    return shape

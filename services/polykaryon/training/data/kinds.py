@@ -64,6 +64,8 @@ class Vocabulary:
     """What the pixels of a plain two-valued mask are, if that is clear."""
     unmarked: Kind
     """What lies around them, and what is left over in a searched region."""
+    largest_um2: float = 0
+    """Of one object, for a model that finds objects."""
 
     def kind(self, name: str, renamed: Mapping[str, str], where: str) -> Kind:
         """Raises RecipeError. `renamed` is a data set's `classes`."""
@@ -79,9 +81,9 @@ class Vocabulary:
 def vocabulary(models: Sequence[str]) -> Vocabulary:
     match models:
         case ["nuclei"]:
-            return Vocabulary(_NUCLEI | _COMMON, Kind.NUCLEUS, Kind.OTHER)
+            return Vocabulary(_NUCLEI | _COMMON, Kind.NUCLEUS, Kind.OTHER, largest_um2=3000)
         case ["multinucleated"]:
-            return Vocabulary(_CELLS | _COMMON, Kind.MULTINUCLEATED, Kind.OTHER)
+            return Vocabulary(_CELLS | _COMMON, Kind.MULTINUCLEATED, Kind.OTHER, largest_um2=40_000)
         case ["epithelium"]:
             return Vocabulary(_TISSUE | _COMMON, Kind.EPITHELIUM, Kind.OTHER)
         case ["tumor"]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from matplotlib.path import Path
 
 from polykaryon.arrays import Array
 from polykaryon.geometry import Box
@@ -48,10 +49,19 @@ class Shape:
         return not (self.box & box.at(1)).empty
 
     def fill(self, canvas: Array, box: Box, value: int) -> None:
-        """Paint it on an array that covers `box`."""
+        """Paint the pixels whose centres it holds, on an array that covers `box`."""
+        if self.is_point or (window := self.box.at(box.mpp) & box).empty:
+            return
         # OpenCV counts from a pixel's centre, and boxes from its corner.
-        rings = [(ring / box.mpp - (box.x, box.y) - 0.5) * 2**_SUBPIXEL_BITS for ring in self.rings]
-        cv2.fillPoly(canvas, [ring.round().astype(np.int32) for ring in rings], [value], shift=_SUBPIXEL_BITS)
+        rings = [ring / box.mpp - (window.x + 0.5, window.y + 0.5) for ring in self.rings]
+        corners = [(ring * 2**_SUBPIXEL_BITS).round().astype(np.int32) for ring in rings]
+        inside, edge = np.zeros((2, *window.shape), np.uint8)
+        cv2.fillPoly(inside, corners, [1], shift=_SUBPIXEL_BITS)
+        # It also fills every pixel that the outline touches, which would swell a nucleus by a tenth.
+        cv2.polylines(edge, corners, True, [1], 3, shift=_SUBPIXEL_BITS)
+        y, x = np.nonzero(edge)
+        inside[y, x] = sum(Path(ring).contains_points(np.column_stack([x, y])) for ring in rings) % 2
+        canvas[window.within(box)][inside > 0] = value
 
     def mask(self, box: Box) -> Array:
         canvas = np.zeros(box.shape, np.uint8)
@@ -62,8 +72,7 @@ class Shape:
 def paint(kinds: Array, box: Box, shapes: Iterable[Shape]) -> None:
     """Fill in the outlines, smaller over larger, since an inner one is an exception to the one around it."""
     for shape in sorted(shapes, key=lambda shape: -shape.area_um2):
-        if not shape.is_point:
-            shape.fill(kinds, box, shape.kind)
+        shape.fill(kinds, box, shape.kind)
 
 
 def ellipse(x: float, y: float, long_radius: float, short_radius: float, angle_deg: float = 0) -> Array:

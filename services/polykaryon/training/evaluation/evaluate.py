@@ -4,7 +4,7 @@ import csv
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass
 from functools import cache, partial
 from itertools import chain, groupby, zip_longest
 from operator import attrgetter
@@ -14,17 +14,17 @@ from polykaryon.embedded.layers import layer_pipeline
 from polykaryon.errors import RecipeError, StoreError
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.model import Model
-from polykaryon.inference.repository import SHIPPED
+from polykaryon.inference.repository import SHIPPED, versions
 from polykaryon.store import files
 from polykaryon.store.result import Result
 from polykaryon.text import spreadsheet_text
 from polykaryon.training.data.fields import Field, read_fields
-from polykaryon.training.data.splits import Split
 from polykaryon.training.evaluation import multinucleated, nuclei, regions
 from polykaryon.training.evaluation.contact_sheet import MOST, contact_sheet
 from polykaryon.training.evaluation.figures import Counts, Figure, figures
 from polykaryon.training.evaluation.judges import Mistake, Prediction
-from polykaryon.training.recipe import data_root, find_recipe, load_recipe
+from polykaryon.training.lineage import Lineage, seen_in_training
+from polykaryon.training.recipe_file import data_root, find_recipe, load_recipe
 
 TABLE_FILE, SHEET_FILE = "evaluation.csv", "evaluation.png"
 _JUDGES = {"nuclei": nuclei.JUDGE, "multinucleated": multinucleated.JUDGE, **regions.JUDGES}
@@ -48,7 +48,7 @@ class Evaluation:
                 path.open("w", encoding="utf-8", newline="") as file,
             ):
                 writer = csv.writer(file)
-                writer.writerow(column.name for column in fields(Figure))
+                writer.writerow(Figure.__annotations__)
                 for row in map(astuple, self.figures):
                     writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)
             with files.replacing(folder / SHEET_FILE) as path:
@@ -65,15 +65,20 @@ def evaluate_recipe(
     split: str = "test",
     workers: int | None = None,
     progress: Progress = lambda *_: None,
+    tell: Callable[[str], None] = lambda _: None,
 ) -> Evaluation:
     """Measure on one split of a recipe's data, or on `all`. Raises PolykaryonError."""
     recipe = load_recipe(path := find_recipe(name))
-    chosen = [field for field in read_fields(recipe, data_root(path, data)) if split in (field.split, "all")]
-    if not chosen:
-        raise RecipeError(f"{path} has no {Split(split)} data; hold some out, or use --split all")
-    return evaluate(
-        recipe.model, chosen, partial(load_model, repository=repository or SHIPPED), workers, progress
-    )
+    repository, fields = repository or SHIPPED, read_fields(recipe, data_root(path, data))
+    if split != "all":
+        fields, seen = seen_in_training(
+            fields, [Lineage.of(versions(repository / m)[-1]) for m in recipe.model]
+        )
+        if seen:
+            tell(f"The model was trained on {seen} of the held-out patients, who count as training patients")
+        if not (fields := [field for field in fields if field.split == split]):
+            raise RecipeError(f"{path} has no {split} data; hold some out, or use --split all")
+    return evaluate(recipe.model, fields, partial(load_model, repository=repository), workers, progress)
 
 
 def evaluate(

@@ -15,6 +15,7 @@ Sums = Mapping[str, Array]
 FEWEST_PATIENTS = 5
 """With fewer, tiles are resampled in their place, and an interval says nothing of other patients."""
 _DRAWS = 2000
+_TRIFLE = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ class Figure:
     high: float | None
     basis: str
     """What it was measured on, and what was resampled."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.model, self.data_set, self.measure
+
+    def is_clearly_under(self, other: "Figure") -> bool:
+        """Whether this is a figure of agreement, and lower than the other by more than chance or a trifle."""
+        agreement = self.measure in ("detection F1", "pixel F1", "balanced accuracy on cells")
+        return agreement and max(self.value + _TRIFLE, self.high or 0) < other.value
 
     @property
     def text(self) -> str:
@@ -79,8 +89,11 @@ def figures(
             exact = binomtest(round(above[0]), round(below[0])).proportion_ci()
             low, high = min(low, float(exact.low)), max(high, float(exact.high))
             basis = f"{above[0]:,.0f} of {below[0]:,.0f}; {basis}"
-        interval = (None, None) if np.isclose(low, high) else (low * measure.scale, high * measure.scale)
-        yield Figure(model, data_set, measure.name, float(ratios[0]) * measure.scale, *interval, basis)
+        value, low, high = (float(number) * measure.scale for number in (ratios[0], low, high))
+        varies = not np.isclose(low, high)
+        yield Figure(
+            model, data_set, measure.name, value, low if varies else None, high if varies else None, basis
+        )
 
 
 def _resampled(units: Sums) -> Sums:

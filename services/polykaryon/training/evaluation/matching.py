@@ -11,6 +11,8 @@ from polykaryon.arrays import Array, Labels
 class Pairing:
     overlaps: Array
     """The intersection over union of each pair."""
+    paired: Array
+    """The number of the true instance in each pair."""
     false: Array
     """The numbers of the predicted instances that have no partner."""
     missed: Array
@@ -33,4 +35,4 @@ def pair_instances(predicted: Labels, true: Labels) -> Pairing:
         np.setdiff1d(np.flatnonzero(areas[1:]) + 1, paired[iou > 0.5])
         for areas, paired in ((first_areas, a), (second_areas, b))
     )
-    return Pairing(iou[iou > 0.5], false, missed)
+    return Pairing(iou[iou > 0.5], b[iou > 0.5], false, missed)

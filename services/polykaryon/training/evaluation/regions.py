@@ -65,6 +65,11 @@ def _marked(name: str, c: Sums) -> tuple[Array, Array]:
 
 _MEASURES = (
     PIXEL_F1,
+    # Where only the positives are labelled, this is all that can be said.
+    Measure(
+        "pixel recall",
+        lambda c: (c["px found"], (c["px found"] + c["px missed"]) * (c["px negative"] + c["px false"] == 0)),
+    ),
     Measure("balanced accuracy on cells", _balanced_accuracy),
     *(Measure(f"share of {name} marked", partial(_marked, name)) for name in _KINDS.values()),
 )

@@ -62,6 +62,5 @@ def _from_mask(field: Field) -> Iterator[Shape]:
     box = field.frame(field.box.mpp, _WINDOW_UM)
     mask = field.read_mask(box)
     for value in np.unique(mask[mask > 0]):
-        kind = field.image.kind(str(value) if field.image.data_set.classes else "")
         for ring in outlines(mask == value, box):
-            yield Shape(kind, (ring,))
+            yield Shape(field.image.mask_kinds[value], (ring,))

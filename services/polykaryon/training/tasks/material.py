@@ -35,9 +35,6 @@ class Material:
                 f"the labelled tissue has {megapixels:,.0f} megapixels at {read_mpp:g} µm/px, "
                 f"and the limit is {MAX_MEGAPIXELS}; outline smaller areas as `region`"
             )
-        for image in dict.fromkeys(field.image for field in self._fields):
-            with image.open() as slide:
-                slide.require(read_mpp, "this model")
         match self._recipe.model:
             case ["nuclei"]:
                 return by_data_set(nuclei.samples(self._fields, mpp))
@@ -52,7 +49,11 @@ class Material:
 
     @cached_property
     def _composed(self) -> list[Sample]:
-        if not (self._training and any(tissue.outlines(*GIANT_CELLS) for tissue in self._tissues)):
+        if not (
+            self._training
+            and self._recipe.composed
+            and any(tissue.outlines(*GIANT_CELLS) for tissue in self._tissues)
+        ):
             return []
         rng = np.random.default_rng(self._recipe.seed)
         return multinucleated.compose(self._tissues, self._recipe.composed, self._nuclei, rng)

@@ -89,7 +89,7 @@ def with_nuclei(sample: Sample, nuclei: Model) -> Sample:
 
 def compose(tissues: Sequence[Tissue], count: int, nuclei: Model, rng: np.random.Generator) -> list[Sample]:
     """Return up to `count` painted and transplanted cells, in about equal numbers."""
-    middles = [tissue.pixels[:768, :768] for tissue in tissues[: len(tissues) * bool(count)]]
+    middles = [tissue.pixels[:768, :768] for tissue in tissues]
     donors = [composed_cells.cut_nuclei(pixels, _nuclei_in(pixels, nuclei)) for pixels in middles]
     donors = [sprites[:100] for sprites in donors if len(sprites) >= 10]
     clear, lookalikes = (

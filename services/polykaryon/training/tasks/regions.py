@@ -8,7 +8,6 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from polykaryon.arrays import Array, Pixels
-from polykaryon.errors import RecipeError
 from polykaryon.geometry import Box
 from polykaryon.training.data.fields import Field
 from polykaryon.training.data.kinds import Kind
@@ -34,14 +33,7 @@ def truth(field: Field, box: Box) -> Array:
     kinds = np.full(box.shape, field.unlabelled, np.uint8)
     paint(kinds, box, field.shapes)
     image, mask = field.image, field.read_mask(box)
-    values = [value for value in np.unique(mask).tolist() if value or "0" in image.data_set.classes]
-    for value in values if image.mask else ():
-        if image.data_set.classes:
-            kind = image.kind(str(value))
-        elif len(values) == 1 and image.words.marked:
-            kind = image.words.marked
-        else:
-            raise RecipeError(f"{image.mask}: say in `classes` what its values mean: {str(values)[:100]}")
+    for value, kind in image.mask_kinds.items():
         area = mask == value
         kinds[_without_holes(area, image.data_set.close_holes_um2, box.mpp) if value else area] = kind
     return np.where(field.searched(box), kinds, Kind.UNSURE).astype(np.uint8)
