@@ -23,8 +23,10 @@ class Lymphocytes(Stage, frozen=True):
         small = np.column_stack([cells["x"], cells["y"]])[cells["area_um2"].to_numpy() < self.max_area_um2]
         slide.map_blocks(partial(self._keep_dark, small), mpp=1, into=(LYMPHOCYTES,))
         found = slide.result.table(LYMPHOCYTES).num_rows
-        tissue_mm2 = slide.result.document(catalog.QUALITY).tissue_mm2
-        slide.result.write_metric(DENSITY, found / tissue_mm2 if tissue_mm2 else None)
+        quality = slide.result.document(catalog.QUALITY)
+        # Excluded tissue has no cells in the table.
+        judged_mm2 = quality.tissue_mm2 - (quality.excluded_mm2 or 0)
+        slide.result.write_metric(DENSITY, found / judged_mm2 if judged_mm2 else None)
 
     def _keep_dark(self, centres: Array, block: Block) -> BlockOutput:
         """Runs on a worker, once for each block."""

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from polykaryon.embedded.score import score_slides
 from polykaryon.errors import StoreError
+from polykaryon.reports.output import OutputFolder
 from polykaryon.store.result import Result
 from running import COMMAND, json_lines, score
 from slide_files import corrupt_tile
@@ -118,6 +120,25 @@ def test_an_interrupted_rescoring_leaves_no_old_index_on_show(write_small, tmp_p
     with pytest.raises(KeyboardInterrupt):
         score(slide, tmp_path / "out", block_px=256, progress=interrupt)
     assert (rows(tmp_path / "out"), Path(first.picture).exists()) == ([], False)
+
+
+def test_the_table_holds_at_each_moment_of_a_run(write_small, tmp_path):
+    slides, out = [write_small(tmp_path / f"{name}.svs") for name in "abc"], tmp_path / "out"
+
+    def shown():
+        return "".join(row["slide"][0] for row in rows(out) if row["status"] != "failed")
+
+    assert all(outcome.slide[0] in shown() for outcome in score_slides(slides, OutputFolder(out), workers=2))
+    slides[1].write_bytes(b"spoiled")
+    seen = set()
+
+    def watch(position, stage, _):
+        if stage == "counting":
+            seen.add((position, "abc"[position] in shown()))
+
+    for outcome in score_slides(slides, OutputFolder(out), workers=1, block_px=256, progress=watch):
+        assert (outcome.slide[0] in shown()) == (outcome.status != "failed")
+    assert seen == {(0, False), (2, False)}
 
 
 def test_the_table_has_no_contradiction_and_no_old_typing_error(write_small, tmp_path):

@@ -13,6 +13,7 @@ from polykaryon.geometry import Box
 from polykaryon.reports.output import OutputFolder
 from polykaryon.runtime.blocks import joined
 from polykaryon.runtime.scheduler import LocalScheduler
+from polykaryon.store.cutoff import Threshold
 from running import score
 
 
@@ -30,6 +31,39 @@ def test_an_interrupted_run_resumes_to_the_counts_of_one_slide_at_a_time(write_s
     apart = list(score_slides(slides, OutputFolder(tmp_path / "apart"), workers=1))
     assert [each.counts for each in together] == [each.counts for each in apart]
     assert [Path(each.result).stem for each in together] == ["a", "a-2", "a-3", "a-4"]
+
+
+PLUGIN = """
+import time
+from polykaryon.plugin import Metric, Stage, catalog
+
+AT_WORK = []
+
+class Lonely(Stage, frozen=True):
+    reads = (catalog.TISSUE,)
+    writes = (Metric("at_once"), Metric("own_cutoff"))
+    cutoff: float = 0.5
+
+    def run(self, slide):
+        AT_WORK.append(slide)
+        time.sleep(0.3)
+        for metric, value in zip(self.writes, (len(AT_WORK), self.cutoff)):
+            slide.result.write_metric(metric, value)
+        AT_WORK.pop()
+"""
+
+
+def test_a_plugin_has_one_slide_at_a_time_and_keeps_its_own_settings(write_small, tmp_path, monkeypatch):
+    slides = [write_small(tmp_path / f"{name}.svs") for name in "abc"]
+    cutoff = Threshold(index="muni1", value=4e-4, method=score(slides[0], tmp_path / "out").method)
+    (tmp_path / "lonely.py").write_text(PLUGIN)
+    (package := tmp_path / "lonely-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: lonely\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[polykaryon.stages]\nlonely = lonely:Lonely\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    outcomes = score_slides(slides, OutputFolder(tmp_path / "out"), workers=2, cutoff=cutoff)
+    assert [each.metrics for each in outcomes] == [{"at_once": 1, "own_cutoff": 0.5}] * 3
+    assert (tmp_path / "out" / "scores.csv").read_text().count(",1.0,0.5\n") == 3
 
 
 def test_a_free_worker_takes_the_earliest_slides_block():

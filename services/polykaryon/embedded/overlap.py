@@ -6,6 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, Self, TypeVar
 
 from polykaryon.errors import StoppedError
+from polykaryon.runtime.runner import StageRunner
+from polykaryon.slides import Slide
+from polykaryon.store.result import Result
 
 Value = TypeVar("Value")
 
@@ -38,3 +41,16 @@ class Overlap(Generic[Value]):
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._threads.shutdown(cancel_futures=True)
+
+
+class InTurn:
+    """A stage that runs only while it has the turn, since a plugin need not be safe on threads."""
+
+    def __init__(self, stage: StageRunner, turn: threading.Lock) -> None:
+        self._stage, self._turn, self.description = stage, turn, stage.description
+
+    def run(self, slide: Slide, result: Result, progress: Callable[[float], None]) -> None:
+        with self._turn:
+            # It raises if the work was called off meanwhile.
+            progress(0)
+            self._stage.run(slide, result, progress)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 
-from polykaryon.embedded.overlap import Overlap
+from polykaryon.embedded.overlap import InTurn, Overlap
 from polykaryon.inference.embedded import load_model
 from polykaryon.inference.repository import SHIPPED
 from polykaryon.reports.identity import recall_digest
@@ -15,7 +15,7 @@ from polykaryon.reports.output import OutputFolder
 from polykaryon.reports.picture import draw_picture
 from polykaryon.runtime.discovery import installed_stages
 from polykaryon.runtime.pipeline import Pipeline
-from polykaryon.runtime.runner import describe
+from polykaryon.runtime.runner import LocalStage, StageRunner, describe
 from polykaryon.runtime.scheduler import LocalScheduler
 from polykaryon.slides import open_slide
 from polykaryon.store.cutoff import Threshold
@@ -45,10 +45,19 @@ def score_slides(
     """
     stages = installed_stages(cutoff=cutoff, field_mm2=field_mm2, **settings)
     load, scheduler = cache(partial(load_model, repository=repository)), LocalScheduler(workers)
-    method = Pipeline.in_process(stages, load, scheduler).method
+    named, plugins_turn = [threading.Event() for _ in slides], threading.Lock()
+
+    def pipeline_on(workers: LocalScheduler) -> Pipeline:
+        runners: dict[str, StageRunner] = {}
+        for name, stage in stages.items():
+            local = LocalStage(name, stage, load, workers)
+            built_in = type(stage).__module__.startswith("polykaryon.")
+            runners[name] = local if built_in else InTurn(local, plugins_turn)
+        return Pipeline(runners)
+
+    method = pipeline_on(scheduler).method
     if cutoff:
         cutoff.require(method, field_mm2)
-    named = [threading.Event() for _ in slides]
 
     def report(position: int, stage: str, share: float) -> None:
         overlap.check()
@@ -57,11 +66,13 @@ def score_slides(
     def score(position: int) -> Outcome:
         path = slides[position]
         with ExitStack() as held:
-            # In order, so that which of two namesakes gets the plain name is not left to chance.
-            if position:
-                named[position - 1].wait()
             try:
-                pipeline = Pipeline.in_process(stages, load, scheduler.shared(position, overlap.check))
+                # The slide before may have been called off unstarted.
+                overlap.check()
+                # In order, so that which of two namesakes gets the plain name is not left to chance.
+                if position:
+                    named[position - 1].wait()
+                pipeline = pipeline_on(scheduler.shared(position, overlap.check))
                 slide = held.enter_context(open_slide(path, own_mpps.get(path, mpp)))
                 pipeline.check(slide)
                 report(position, "opening", 0)

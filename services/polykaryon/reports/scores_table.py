@@ -1,11 +1,14 @@
 """`scores.csv`: a row for each slide. What is unknown is left empty, never written as zero."""
 
 import csv
+import io
 import os
+import re
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -18,13 +21,22 @@ from polykaryon.store.columns import FURTHER_COLUMNS, INDEX_COLUMNS, cells_of
 from polykaryon.text import key_of, printable, spreadsheet_text
 
 COLUMNS = ("slide", *INDEX_COLUMNS, "result", "path", *FURTHER_COLUMNS)
-_ROW_FILES = "[0-9a-f]" * 32 + ".json"
-_PAUSE = 50
-"""Writing the table reads every row, so the next writing waits this many times as long as it took."""
+_ROW_FILE = re.compile(r"[0-9a-f]{32}\.json")
 
 
 class _Row(Outcome, frozen=True):
     format_version: Literal[1] = 1
+
+
+@dataclass(frozen=True)
+class _Line:
+    slide: str
+    path: str
+    result: str
+    """Empty for a failure."""
+    text: str
+    """The cells of `COLUMNS`."""
+    metrics: dict[str, str]
 
 
 class ScoresTable:
@@ -33,33 +45,35 @@ class ScoresTable:
     def __init__(self, path: Path, rows: Path, lock: Callable[[], AbstractContextManager[object]]) -> None:
         self._path, self._rows, self._lock = path, rows, lock
         self._mark = rows / "table.mark"
-        self._added: set[Path] = set()
-        self._due, self._threads = 0.0, threading.Lock()
+        self._added, self._threads = set[str](), threading.Lock()
+        # The table is written after each change, and parsing every row again would take most of that time.
+        self._read = cache(_read_line)
 
     def require_ours(self) -> None:
         """Raise StoreError if a user's own file has the table's name."""
-        if self._path.exists() and not (self._mark.exists() or any(self._rows.glob(_ROW_FILES))):
+        has_rows = any(_ROW_FILE.fullmatch(file.name) for file in self._rows.iterdir())
+        if self._path.exists() and not (self._mark.exists() or has_rows):
             raise StoreError(f"{self._path} is not from a run into this folder; move it, or choose another")
         self._mark.touch()
 
     def add(self, slide: Path, outcome: Outcome) -> None:
         path, result = printable(slide.resolve()), outcome.result and Path(outcome.result).name
         row = _Row.model_validate(dict(outcome) | {"path": path, "result": result, "picture": None})
-        self._added.add(file := self._file(result or path))
-        files.write_text(file, row.model_dump_json())
+        file, text = self._file(result or path), row.model_dump_json()
         with self._locked():
-            if time.monotonic() >= self._due:
+            first, same = not self._added, file.exists() and file.read_bytes() == text.encode()
+            self._added.add(file.name)
+            # A run that resumes finds most results' rows as they are, and has shown them with its first.
+            if first or not (result and same):
+                files.write_text(file, text)
                 self._write()
 
     def withdraw(self, name: str) -> None:
         """Take out the row of a result, or the failure of the slide at a path."""
         if (file := self._file(name)).exists():
             with self._locked():
-                # Until it is due, no table is better than one that shows what no longer holds.
-                files.remove(self._path)
                 files.remove(file)
-                if time.monotonic() >= self._due:
-                    self._write()
+                self._write()
 
     def write(self) -> None:
         """Raises StoreError, once the rest is written, if a row cannot be read."""
@@ -77,38 +91,45 @@ class ScoresTable:
         with self._threads, self._lock():
             yield
 
-    def _write(self) -> list[Path]:
+    def _write(self) -> list[str]:
         """Return the files of the rows that could not be read."""
-        started = time.thread_time()
-        rows, unread = self._current()
-        metrics = sorted({name for row in rows for name in row.metrics} - set(COLUMNS))
+        lines, unread = self._current()
+        metrics = sorted({name for line in lines for name in line.metrics} - set(COLUMNS))
         with files.replacing(self._path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, [*COLUMNS, *metrics], extrasaction="ignore")
-            writer.writeheader()
-            writer.writerows(
-                map(_cells, sorted(rows, key=lambda row: (row.slide, row.path, row.result or "")))
-            )
-        self._due = time.monotonic() + _PAUSE * (time.thread_time() - started)
+            file.write(f"{_joined([*COLUMNS, *metrics])}\r\n")
+            for line in sorted(lines, key=lambda line: (line.slide, line.path, line.result)):
+                further = (line.metrics.get(name, "") for name in metrics)
+                file.write(",".join([line.text, *further]) + "\r\n")
         return unread
 
-    def _current(self) -> tuple[list[_Row], list[Path]]:
+    def _current(self) -> tuple[list[_Line], list[str]]:
         """Leave out deleted results, earlier runs' mistyped names, and what a later failure contradicts."""
-        rows, unread = [], []
-        for file in self._rows.glob(_ROW_FILES):
+        lines, unread, folder = [], [], str(self._path.parent)
+        for file in (file for file in os.scandir(self._rows) if _ROW_FILE.fullmatch(file.name)):
             try:
                 with suppress(FileNotFoundError):
-                    row = _Row.model_validate_json(file.read_bytes())
-                    if file in self._added or os.path.lexists(self._path.parent / (row.result or row.path)):
-                        rows.append(row)
+                    status = file.stat()
+                    line = self._read(file.path, status.st_ino, status.st_ctime_ns, status.st_size)
+                    subject = os.path.join(folder, line.result or line.path)  # noqa: PTH118
+                    if file.name in self._added or os.path.lexists(subject):
+                        lines.append(line)
             except ValidationError:
-                unread.append(file)
-        failed = {row.path for row in rows if row.status == "failed"}
-        return [row for row in rows if row.status == "failed" or row.path not in failed], unread
+                unread.append(file.path)
+        failed = {line.path for line in lines if not line.result}
+        return [line for line in lines if not line.result or line.path not in failed], unread
 
     def _file(self, name: str) -> Path:
         return self._rows / f"{key_of(name)}.json"
 
 
-def _cells(outcome: Outcome) -> dict[str, object]:
-    row = outcome.metrics | dict(outcome) | cells_of(outcome)
-    return {key: spreadsheet_text(value) if isinstance(value, str) else value for key, value in row.items()}
+def _read_line(file: str, *_state: int) -> _Line:
+    row = _Row.model_validate_json(Path(file).read_bytes())
+    cells = dict(row) | cells_of(row)
+    text = _joined(spreadsheet_text(c) if isinstance(c, str) else c for c in map(cells.get, COLUMNS))
+    metrics = {name: "" if value is None else str(value) for name, value in row.metrics.items()}
+    return _Line(row.slide, row.path, row.result or "", text, metrics)
+
+
+def _joined(cells: Iterable[object]) -> str:
+    csv.writer(text := io.StringIO()).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")

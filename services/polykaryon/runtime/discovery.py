@@ -5,6 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from polykaryon.errors import PluginError
 from polykaryon.runtime.stage import Stage
+from polykaryon.store.catalog import SCORE
 
 GROUP = "polykaryon.stages"
 
@@ -34,6 +35,9 @@ def stage_class(name: str) -> type[Stage]:
 def configured(kind: type[Stage], settings: Mapping[str, object]) -> Stage:
     """Make a stage with those of `settings` that it has. None stands for the default."""
     own = settings.keys() & kind.model_fields
+    if SCORE not in kind.writes:
+        # A plugin's own setting may happen to have such a name.
+        own -= {"cutoff", "field_mm2"}
     return kind.model_validate({key: settings[key] for key in own if settings[key] is not None})
 
 
