@@ -29,19 +29,22 @@ def add_command(cohort_commands: options.Commands) -> None:
 
 def _run(arguments: Namespace) -> bool:
     from polykaryon.cohort.scores import PATIENTS_FILE, SLIDES_FILE
-    from polykaryon.cohort.scoring import CohortRun
+    from polykaryon.cohort.scoring import CohortRun, copies
+    from polykaryon.reports.outcome import Outcome
     from polykaryon_cli.summary import show_scoring, tally
 
     cutoff = commands.cutoff_of(arguments)
     run = CohortRun(arguments.source, arguments.output)
     scoring = commands.scoring_of(arguments, cutoff=cutoff, own_mpps=run.own_mpps)
 
-    def line(position: int, fields: dict[str, object]) -> str | None:
-        entry = run.entries[position]
-        return json.dumps(fields | {"patient": entry.patient, "site": entry.site}) if arguments.json else None
+    def line(position: int, outcome: Outcome) -> str | None:
+        whose = {"patient": run.entries[position].patient, "site": run.entries[position].site}
+        return json.dumps(outcome.as_json() | whose) if arguments.json else None
 
-    outcomes = show_scoring(scoring, run.slides, run.output, lambda at, outcome: line(at, outcome.as_json()))
+    outcomes = show_scoring(scoring, run.slides, run.output, line)
     patients = run.finish(outcomes, cutoff)
+    for paths in copies(outcomes):
+        print(f"polykaryon: {' and '.join(paths)} are copies of one slide; each is counted", file=sys.stderr)
     for label, statuses, file in (
         ("Slides", [outcome.status for outcome in outcomes], SLIDES_FILE),
         ("Patients", [patient.status for patient in patients], PATIENTS_FILE),

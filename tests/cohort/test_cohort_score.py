@@ -49,6 +49,17 @@ def test_a_manifest_is_scored_pooled_and_resumed(write_small, drawing, tmp_path,
     assert (json_lines(capsys.readouterr().out), written()) == (lines, before)
 
 
+def test_the_tables_follow_a_changed_manifest_and_copies_are_named(write_small, tmp_path, capsys):
+    for name, left in ("a", 900), ("b", 1500), ("copy", 900):
+        write_small(tmp_path / f"{name}.svs", left)
+    for rows, expected in ("p,a.svs\nq,b.svs", [("p", 1), ("q", 1)]), ("r,a.svs\nr,copy.svs", [("r", 2)]):
+        assert "copies" not in capsys.readouterr().err
+        (manifest := tmp_path / "cohort.csv").write_text(f"patient,slide\n{rows}\n")
+        assert main(["cohort", "score", str(manifest), "-o", str(tmp_path / "out")]) == 0
+        assert [(each.patient, each.slides) for each in read_patients(tmp_path / "out")] == expected
+    assert f"a.svs and {tmp_path / 'copy.svs'} are copies" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

@@ -6,6 +6,7 @@ import numpy as np
 
 from polykaryon.arrays import Array
 from polykaryon.cohort.design import TRAINING, Design
+from polykaryon.cohort.exclusions import EVENTLESS
 from polykaryon.cohort.measures import Measure
 from polykaryon.cohort.statistics.cox import Model, fit_cox
 from polykaryon.cohort.statistics.curves import Comparison, compare
@@ -42,6 +43,7 @@ class Subgroup:
 
 
 def analyse(design: Design) -> list[Analysis]:
+    """Add to the design's exclusions those whom only a model leaves out."""
     return [
         _analysis(design, measure, set_name, followup)
         for measure in design.measures
@@ -61,6 +63,9 @@ def _analysis(design: Design, measure: Measure, set_name: str, followup: Followu
             covariates = [variable[members] for variable in design.adjust]
             strata = design.strata[members] if design.strata else None
             models[f"{name}, adjusted"] = fit_cox(followup, [term, *covariates], strata)
+    eventless = np.flatnonzero(members)[[position for m in models.values() for position in m.eventless]]
+    scope = f"the adjusted models of {followup.name}"
+    design.exclusions += design.study.exclude(np.isin(range(len(members)), eventless), scope, EVENTLESS)
     comparison = compare(followup, groups)
     p = comparison.logrank.p if comparison.logrank else None
     corrected = p is not None and set_name == TRAINING and followup.name == design.cutoff.endpoint

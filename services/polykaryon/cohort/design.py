@@ -59,12 +59,13 @@ class Design:
     def add(self, measure: Measure) -> bool:
         """Return whether the measure has a cutoff. One that was not saved is fitted as the others were."""
         if measure.name not in self.fits:
-            searched = next((each for each in self.followups if each.name == self.cutoff.endpoint), None)
             try:
-                self.fits[measure.name] = fit(measure, self._training, self.cutoff.rule, searched)
+                self.fits[measure.name] = self._fit(measure)
             except CohortError as error:
                 self.notes.append(f"{measure.in_prose} has no cutoff, and so no curves: {error}")
                 return False
+        elif TRAINING in self.sets and self.cutoff.endpoint in (None, *(f.name for f in self.followups)):
+            self.fits[measure.name] = self._refit(measure)
         self.measures.append(measure)
         lacking, scope = self.analysed & ~measure.known, f"the analyses of {measure.in_prose}"
         self.exclusions += self.study.exclude(lacking, scope, "no risk group by it", measure.withheld)
@@ -73,6 +74,21 @@ class Design:
     def risk_groups(self, measure: Measure) -> Variable:
         high = measure.values > self.fits[measure.name].value
         return Variable("Risk group", np.where(measure.known, high, np.nan), ("low", "high"))
+
+    def _fit(self, measure: Measure) -> Fit:
+        searched = next((each for each in self.followups if each.name == self.cutoff.endpoint), None)
+        return fit(measure, self._training, self.cutoff.rule, searched)
+
+    def _refit(self, measure: Measure) -> Fit:
+        """The results say that these training patients gave the cutoff, so they still must."""
+        then, now = self.fits[measure.name], self._fit(measure)
+        if (then.value, then.patients) != (now.value, now.patients):
+            raise CohortError(
+                "the training patients' scores or outcomes have changed since the cutoff of "
+                f"{measure.in_prose} was fitted: it is {then.value:.4g} from {then.patients:,} patients, and "
+                f"would be {now.value:.4g} from {now.patients:,}. Run `cohort cutoff` again"
+            )
+        return now
 
     def _notes(self) -> list[str]:
         found = [followup.name for followup in self.followups]

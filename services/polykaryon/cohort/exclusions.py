@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 EVERYTHING = "all analyses"
+EVENTLESS = "in a category that has no events"
 _NAMED = 8
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from polykaryon.cohort.clinical.endpoints import Coding, Endpoint, missing_parts, read_followups
 from polykaryon.cohort.clinical.variables import PATIENT_COLUMNS, read_identifiers, read_variable
-from polykaryon.cohort.exclusions import EVERYTHING, Exclusion
+from polykaryon.cohort.exclusions import EVENTLESS, EVERYTHING, Exclusion
 from polykaryon.cohort.statistics.cox import Model, fit_cox
 from polykaryon.cohort.statistics.curves import Comparison, compare
 from polykaryon.cohort.statistics.data import Followup
@@ -65,6 +65,7 @@ def analyse_table(
         kept &= ~rows
 
     model = fit_cox(followup, [groups, *covariates], stratum)
+    exclusions += [Exclusion("the Cox model", EVENTLESS, None, sheet.row_numbers[i]) for i in model.eventless]
     if groups.levels or len(groups.distinct) <= MAX_NUMERIC_GROUPS:
         comparison = compare(followup, groups)
         eventless = [label for label, curve in comparison.curves.items() if not curve.events.any()]

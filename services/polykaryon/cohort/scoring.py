@@ -1,16 +1,12 @@
 """Turn the outcomes of a cohort's slides into its tables."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from polykaryon.cohort.folder import read_folder
 from polykaryon.cohort.manifest import Entry, read_manifest
-from polykaryon.cohort.scores import (
-    PatientScore,
-    SlideScore,
-    require_replaceable,
-    write_scores,
-)
+from polykaryon.cohort.scores import PatientScore, SlideScore, require_replaceable, write_scores
 from polykaryon.errors import CohortError
 from polykaryon.reports.outcome import Outcome
 from polykaryon.reports.output import OutputFolder
@@ -39,6 +35,15 @@ class CohortRun:
         method = Method.of(Result(next(iter(results))).record()) if results else None
         slides = [_slide_score(*pair) for pair in zip(self.entries, outcomes, strict=True)]
         return write_scores(self.output.path, slides, method, cutoff)
+
+
+def copies(outcomes: Sequence[Outcome]) -> list[list[str]]:
+    """Return the paths of each set of files that have the same content."""
+    paths = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.result:
+            paths[Result(outcome.result).record().slide.digest].append(outcome.path)
+    return [alike for alike in paths.values() if len(alike) > 1]
 
 
 def _slide_score(entry: Entry, outcome: Outcome) -> SlideScore:

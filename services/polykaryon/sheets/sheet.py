@@ -52,9 +52,6 @@ class Sheet:
         position = self.header.index(self.heading(column))
         return [row[position] for row in self.rows]
 
-    def is_numeric(self, column: str) -> bool:
-        return all(values.is_missing(text) or values.number(text) is not None for text in self.texts(column))
-
     def numbers(self, column: str) -> list[float | None]:
         """Return None for each missing value."""
         texts = self.texts(column)

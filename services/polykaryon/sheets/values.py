@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
 
-_MISSING = {"", "-", "--", "–", "\N{EM DASH}", ".", "?", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null"}
-_MISSING |= {"unknown", "missing", "not available", "[not available]"}
+_MINUS = {"-", "–", "\N{EM DASH}", "\N{MINUS SIGN}"}
+_UNKNOWN = {"?", "unknown", "missing", "not available", "[not available]"}
+_MISSING = {"", "--", ".", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null", *_MINUS, *_UNKNOWN}
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<group>[.,'\u2019\s])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?"
@@ -14,6 +16,17 @@ _DOUBTFUL = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
 def is_missing(text: str) -> bool:
     return text.strip().casefold() in _MISSING
+
+
+def says_unknown(text: str) -> bool:
+    """Tell such a cell from one that only stands for an empty one."""
+    return text.strip().casefold() in _UNKNOWN
+
+
+def stated(texts: Sequence[str]) -> list[str]:
+    """Return a column of codes with its missing cells empty. Where there is a plus, a dash is a minus."""
+    minus = "-" if "+" in texts else ""
+    return [minus if text in _MINUS else "" if is_missing(text) else text for text in texts]
 
 
 def number(text: str) -> float | None:

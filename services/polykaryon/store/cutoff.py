@@ -90,4 +90,5 @@ class Cutoff(Threshold, frozen=True):
         versioned.save(self, path)
 
     def _key(self, patient: str) -> str:
-        return hmac.digest(self.salt.encode(), patient.encode(errors="surrogatepass"), "sha256")[:10].hex()
+        name = patient.casefold().encode(errors="surrogatepass")
+        return hmac.digest(self.salt.encode(), name, "sha256")[:10].hex()

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from statistics import mean, median
 
 import numpy as np
@@ -104,6 +105,29 @@ def test_another_cohort_validates_unless_it_shares_a_training_patient(cohort, st
     assert found["validation"] == cohort("survival", *study, "--json").json["validation"]
     write_scores(other, [*elsewhere, shared], read_method(study.scores))
     assert f"such as {shared.patient!r}, are in both" in cohort(*command).err
+
+
+def test_a_training_patient_is_known_in_any_letter_case():
+    cutoff = Cutoff(index="muni1", value=4e-4, method="m", rule="mean", patients=1).trained_on(["ab-1"])
+    assert cutoff.training_among(["AB-1", "AB-2"]) == {"AB-1"}
+
+
+def test_a_cutoff_that_its_training_patients_no_longer_give_is_refused(cohort, study):
+    cohort("cutoff", study.scores, "--train", "Site A")
+    slides = read_slides(study.scores)
+    first, second, *_ = (each for each in slides if each.site == "Site A" and each.score.status == "scored")
+    write_scores(study.scores, [*slides, replace(first, patient=second.patient)], read_method(study.scores))
+    ran = cohort("survival", *study)
+    assert (ran.status, ran.out) == (1, "")
+    assert "have changed since the cutoff of MuNI1 was fitted" in ran.err
+
+
+def test_a_patient_of_a_category_with_no_events_is_listed(cohort, study):
+    cohort("cutoff", study.scores)
+    study.edit(lambda rows: rows[0].update(sex="other", dfs_event=0, os_event=1, dmfs_event=1))
+    found = cohort("survival", *study, "--adjust", "sex", "--json").json
+    (listed,) = (each for each in found["exclusions"] if each["patient"] == "00001")
+    assert (listed["scope"], listed["row"]) == ("the adjusted models of DFS", 2)
 
 
 def test_a_cutoff_of_another_method_is_refused(cohort, study):

@@ -44,6 +44,8 @@ def changed(values, **cells):
         (coded(2, 1), ("--event-value", "2")),
         (coded(0, 1), ("--event-value", "event=0")),
         (changed(coded("Yes", ""), row3="Possible"), ("--event-value", "yes", "--others-censored")),
+        (changed(coded("Yes", "-"), row3="NA"), ("--event-value", "yes", "--others-censored")),
+        (coded("+", "-"), ("--event-value", "+")),
     ],
 )
 def test_each_coding_of_events_gives_the_same_result(analyse, event, options):
@@ -132,7 +134,18 @@ def test_a_category_is_its_indicator_columns(analyse):
 def test_a_category_with_no_events_is_named_and_changes_no_other_term(analyse):
     ran = analyse("--adjust", "stage", stage=changed(["T1"] * 12, row3="T0"))
     assert "the group 'T0' of 'stage' has no events" in ran.err
+    assert (ran.json["n"], [each["row"] for each in ran.json["exclusions"]]) == (11, [3])
     assert ran.json["cox"] == analyse(time=changed(TIMES, row3="")).json["cox"]
+
+
+def test_a_minus_beside_a_plus_is_a_category(analyse):
+    found = analyse(group=["-+"[group] for group in GROUPS]).json
+    assert found["cox"]["group=+"]["coef"] == analyse().json["cox"]["group"]["coef"]
+
+
+def test_an_unknown_outcome_is_not_censored_with_the_others(analyse):
+    ran = analyse("--others-censored", event=changed(coded("yes", ""), row3="Unknown"))
+    assert [each["row"] for each in ran.json["exclusions"]] == [3]
 
 
 def test_strata_have_risk_sets_of_their_own(analyse):

@@ -8,7 +8,8 @@ import numpy as np
 
 from polykaryon.arrays import Array
 from polykaryon.cohort.clinical.variables import code_key
-from polykaryon.sheets import Sheet, is_missing, name_key
+from polykaryon.sheets import Sheet, name_key
+from polykaryon.sheets.values import says_unknown, stated
 
 _EVENT = {"1", "yes", "y", "true", "event", "dead", "died", "death", "deceased"}
 _EVENT |= {"recurred", "recurrence", "relapse", "relapsed", "progressed", "progression", "metastasis"}
@@ -36,7 +37,7 @@ def read_events(sheet: Sheet, column: str, named: set[str], others_censored: boo
     Raises TableError.
     """
     texts = sheet.texts(column)
-    codes = ["" if is_missing(text) else code_key(text) for text in texts]
+    codes = list(map(code_key, stated(texts)))
     counts = Counter(filter(None, codes))
     events = named or {code for code in counts if code in _EVENT or code.startswith("1:")}
     others = [code for code in counts if code not in events]
@@ -58,7 +59,6 @@ def read_events(sheet: Sheet, column: str, named: set[str], others_censored: boo
     if not others_censored and codes.count("") > sum(counts[code] for code in others):
         advice = f"fill it in, or add {all_others} is censored"
         raise ambiguous("", "an empty cell may mean no event, or a missing value", advice)
-    # A cell that says "unknown" stays missing either way.
-    known = [bool(code) or (others_censored and not text) for code, text in zip(codes, texts, strict=True)]
+    known = [not says_unknown(text) for text in texts] if others_censored else list(map(bool, codes))
     spelled = " or ".join(texts[codes.index(code)] for code in sorted(events))
     return np.where(known, [code in events for code in codes], np.nan), spelled or "1"

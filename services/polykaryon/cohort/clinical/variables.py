@@ -10,11 +10,11 @@ import numpy as np
 from polykaryon.cohort.statistics.data import Variable
 from polykaryon.errors import TableError
 from polykaryon.sheets import Sheet, is_missing, name_key
-from polykaryon.sheets.values import number
+from polykaryon.sheets.values import number, stated
 
 MAX_LEVELS = 100
 PATIENT_COLUMNS = ("patient", "patient_id", "case", "case_id", "subject", "subject_id", "id")
-_FIRST_LEVELS = ("low", "low risk", "control", "no", "none", "never", "non-smoker")
+_FIRST_LEVELS = ("low", "low risk", "control", "no", "none", "never", "non-smoker", "-")
 """These make the natural reference, wherever the alphabet puts them."""
 
 
@@ -45,8 +45,8 @@ def read_variable(sheet: Sheet, column: str, categorical: Sequence[str] = ()) ->
 
 def categories(name: str, texts: Sequence[str]) -> Variable:
     """Join the spellings of a category under the commonest. Raises TableError."""
-    spellings: dict[str, str] = {}
-    for text, _ in Counter(text for text in texts if not is_missing(text)).most_common():
+    texts, spellings = stated(texts), dict[str, str]()
+    for text, _ in Counter(filter(None, texts)).most_common():
         spellings.setdefault(value_key(text), text)
     if len(spellings) > MAX_LEVELS:
         raise TableError(f"{name!r} has {len(spellings):,} categories, and the limit is {MAX_LEVELS}")

@@ -28,9 +28,8 @@ def with_all(design: Design) -> list[tuple[str, Array]]:
 
 
 def mean_and_sd(values: Array) -> tuple[float | None, float | None]:
-    return float(values.mean()) if len(values) else None, float(values.std(ddof=1)) if len(
-        values
-    ) > 1 else None
+    mean = float(values.mean()) if len(values) else None
+    return mean, float(values.std(ddof=1)) if len(values) > 1 else None
 
 
 def site_test(samples: list[Array]) -> tuple[float, int, float, float] | None:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from polykaryon.cohort.design import Design
 from polykaryon.cohort.report.survival_tables import adjustment_in_words, cutoff_in_words, in_a_row
 from polykaryon.cohort.statistics.split import LEAST_SHARE, PERMUTATIONS
+from polykaryon.store.indices import MAX_EXCLUDED
 from polykaryon.store.risk import MIN_RISK_CELLS
 
 
@@ -14,11 +15,13 @@ def methods(design: Design) -> list[str]:
     scoring = (
         f"H&E slides were scored with Polykaryon {method.software} (method {method.fingerprint}{models}). A "
         "multinucleated cell (MN) has three or more nuclei in one cytoplasm, and only those in epithelium "
-        "were counted. MuNI1 is the ratio of MNs to epithelial cells and MuNI2 to all cells; MuNI3 and "
-        "MuNI4 are the same two within tumour. The counts of a patient's slides were summed before the "
-        "ratio was taken. The hotspot count is the most MNs in ten adjoining high-power fields of "
-        f"{method.field_mm2:g} mm² each, on any of the patient's slides. Patients with a failed slide, or "
-        f"with fewer than {MIN_RISK_CELLS:,} cells in the index's denominator, were excluded."
+        "were counted. Tissue that was blurred, faded or in another stain was left out, as were slides that "
+        f"were not H&E or had over {MAX_EXCLUDED:.0%} of such tissue. MuNI1 is the ratio of MNs to "
+        "epithelial cells and MuNI2 to all cells; MuNI3 and MuNI4 are the same two within tumour. "
+        "The counts of a patient's slides were summed before the ratio was taken. The hotspot count is the "
+        f"most MNs in ten adjoining high-power fields of {method.field_mm2:g} mm² each, on any of the "
+        f"patient's slides. Patients with a failed slide, or with fewer than {MIN_RISK_CELLS:,} cells in the "
+        "index's denominator, were excluded."
     )
     cutoff = (
         f"{cutoff_in_words(design)} This cutoff was fitted to {design.fits[design.main.name].patients:,} "

@@ -59,6 +59,8 @@ class Model:
     notes: list[str] = field(default_factory=list)
     problem: str | None = None
     """Why there are no terms."""
+    eventless: list[int] = field(default_factory=list)
+    """The positions of the patients who are left out with a level that has no events."""
 
 
 class _UnfitError(Exception):
@@ -73,13 +75,13 @@ def fit_cox(
     `checked` adds the test of proportional hazards.
     """
     strata = strata or Variable("", np.zeros(len(followup)))
-    used = followup.known & np.all([each.known for each in (strata, *variables)], axis=0)
+    used = whole = followup.known & np.all([each.known for each in (strata, *variables)], axis=0)
     notes: list[str] = []
     try:
         used = _without_eventless_levels(followup, variables, used, notes)
         terms, x = _design([variable[used] for variable in variables], notes)
         model = _fit(followup[used], terms, x, strata.values[used], checked)
-        return replace(model, notes=notes)
+        return replace(model, notes=notes, eventless=np.flatnonzero(whole & ~used).tolist())
     except _UnfitError as error:
         return Model(int(used.sum()), followup[used].event_count, problem=str(error))
 
