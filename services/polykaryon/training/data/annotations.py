@@ -143,11 +143,20 @@ class _Collection(BaseModel):
     features: list[_Feature]
 
 
+_Document = _Collection | list[_Feature] | _Feature
+_DOCUMENT: TypeAdapter[_Document] = TypeAdapter(_Document)
+
+
 def _from_geojson(path: Path) -> Iterator[Annotation]:
-    document: _Collection | list[_Feature] | _Feature
-    document = TypeAdapter(_Collection | list[_Feature] | _Feature).validate_json(path.read_text("utf-8-sig"))
-    listed = document.features if isinstance(document, _Collection) else document
-    features: list[_Feature] = listed if isinstance(listed, list) else [listed]
+    document = _DOCUMENT.validate_json(path.read_text("utf-8-sig"))
+    features: list[_Feature]
+    match document:
+        case _Collection():
+            features = document.features
+        case _Feature():
+            features = [document]
+        case _:
+            features = document
     for number, feature in enumerate(features, 1):
         if (geometry := feature.nucleus or feature.geometry) and feature.role not in ("tmaCore", "root"):
             label = ": ".join(feature.label) if isinstance(feature.label, list) else feature.label or ""
