@@ -27,6 +27,7 @@ def serve(config: Config, listen: str, stopping: threading.Event) -> None:
     access, jobs = Access(config, listen, database), Jobs(database, settings.max_queued)
     uploads = Uploads(config.uploads, settings.max_upload_gb)
     janitor = Janitor(jobs, uploads, folder_at(config.results))
+    config.require_tls(listen)
     stages = Stages(config)
     server = Server(config, "polykaryon_api.v1.JobService", access.guard)
     add_JobServiceServicer_to_server(

@@ -70,15 +70,17 @@ class Learner:
         augment, total = self.plan.augment, sum(sample.share for sample in self.samples)
         tissue = [sample for sample in self.samples if sample.centres is None] or self.samples
         mined: list[Sample] = []
+        checkpoints = [folder / f"{self.name}.{number + 1}.pt" for number in range(len(self.plan.phase))]
+        all_over = History.saved(checkpoints[-1]).is_over(self.plan.phase[-1])
         for number, phase in enumerate(self.plan.phase):
             rng = np.random.default_rng([seed, number])
             torch.manual_seed(seed + number)
-            if phase.mine:
+            if phase.mine and not all_over:
                 mined += mining.mine(self.network, tissue, augment, device, rng)
             crops = Crops(self.samples + weighed(mined, total * mining.SHARE), phase.side, augment)
             held_out = Crops(self.validation, phase.side, augment)
             checks = [held_out.batch(16, rng) for _ in range(_VALIDATION_BATCHES * bool(self.validation))]
-            trainer = Trainer(self.network, phase, device, folder / f"{self.name}.{number + 1}.pt")
+            trainer = Trainer(self.network, phase, device, checkpoints[number])
             try:
                 trainer.fit(crops, checks, (seed, number), partial(report, number))
             except torch.OutOfMemoryError as error:

@@ -36,6 +36,13 @@ class History:
     validation: list[float] = field(default_factory=list)
     """The same on the validation crops: before the first step, and at each check."""
 
+    @classmethod
+    def saved(cls, checkpoint: Path) -> "History":
+        return cls(**torch.load(checkpoint, "cpu")["history"]) if checkpoint.exists() else cls()
+
+    def is_over(self, phase: Phase) -> bool:
+        return self.step >= phase.steps or 0 < phase.patience <= self.checks_since_best
+
     def is_undone(self, phase: Phase) -> bool:
         """Whether the phase ended on the weights that it began with."""
         return bool(phase.patience and self.validation and np.argmin(self.validation) == 0)
@@ -92,7 +99,7 @@ class Trainer:
         workers = 0 if self._device.name == "cpu" else min(CPU_COUNT, 4)
         steps = range(history.step, phase.steps)
         for batch in DataLoader(_Batches(crops, phase, seed), None, sampler=steps, num_workers=workers):
-            if 0 < phase.patience <= history.checks_since_best:
+            if history.is_over(phase):
                 break
             self._step(*self._device.tensors(*batch))
             if validation and history.step * CHECKS % phase.steps < CHECKS:

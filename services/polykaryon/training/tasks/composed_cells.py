@@ -44,7 +44,7 @@ def compose(host: Pixels, sprites: Sequence[Array], rng: np.random.Generator) ->
     # Cytoplasm that stands out from the tissue is what shows that well-spaced nuclei share it.
     dense = kind != "huddle" and rng.random() < 0.45
     if dense:
-        cytoplasm = cytoplasm + (chromatin - cytoplasm) * rng.uniform(0.2, 0.65) + _EOSIN * rng.uniform(0, 30)
+        cytoplasm = _denser(cytoplasm, chromatin, rng)
     zoom = rng.uniform(1.3, 2.6) if kind == "one" else rng.uniform(0.85, 1.7 if count < 6 else 1.15)
     # The nuclei of a tumour giant cell differ in size, and overlap.
     zooms = zoom * np.exp(rng.normal(0, rng.uniform(0, 0.25), count))
@@ -65,6 +65,27 @@ def compose(host: Pixels, sprites: Sequence[Array], rng: np.random.Generator) ->
         colour = chromatin + (cytoplasm - chromatin) * (paleness + rng.uniform(-0.1, 0.1))
         _paint_nucleus(canvas, nucleus, centre, colour, rng)
     return _sample(canvas, np.clip(0.5 + depth / 8, 0, 1) * (kind == "multinucleated"))
+
+
+def sheet(host: Pixels, sprites: Sequence[Array], rng: np.random.Generator) -> Sample:
+    """Paint cells with no visible borders, as in a non-keratinising carcinoma. Too wide to be one cell."""
+    canvas = host.astype(np.float32)
+    chromatin, cytoplasm = _stains(host, rng)
+    cytoplasm = _denser(cytoplasm, chromatin, rng) if rng.random() < 0.7 else cytoplasm
+    radius = rng.uniform(70, 220)
+    middle = SIDE / 2 + rng.uniform(0, radius - 10) * np.exp(2j * np.pi * rng.random())
+    y, x = np.indices((SIDE, SIDE))
+    depth = radius - np.abs(x + 1j * y - middle) + _noise(30, rng) * 4
+    _paint_cytoplasm(canvas, depth, cytoplasm, rng.uniform(-0.4, 1) * (rng.random() < 0.3), rng)
+    canvas = np.pad(canvas, [(_SPRITE, _SPRITE), (_SPRITE, _SPRITE), (0, 0)])
+    zoom, colour = rng.uniform(0.85, 1.4), chromatin + (cytoplasm - chromatin) * rng.uniform(0, 0.5)
+    pitch, taken = zoom * rng.uniform(13, 26), np.array([np.inf], complex)
+    for column, row in rng.integers(SIDE, size=(250, 2)):
+        if depth[row, column] > 8 and np.abs(taken - (column + 1j * row)).min() > pitch:
+            taken = np.append(taken, column + 1j * row)
+            nucleus = _turn(sprites[int(rng.integers(len(sprites)))], zoom, rng)
+            _paint_nucleus(canvas, nucleus, np.array([column, row]) - SIDE / 2, colour, rng)
+    return _sample(canvas[_SPRITE:-_SPRITE, _SPRITE:-_SPRITE], np.zeros((SIDE, SIDE)))
 
 
 def transplant(
@@ -106,6 +127,10 @@ def _stains(tissue: Pixels, rng: np.random.Generator) -> tuple[Array, Array]:
     start = int(tenth * rng.uniform(3.5, 6.5))
     dark = ranked[: int(tenth * rng.uniform(0.2, 0.8))].mean(axis=0)
     return dark, ranked[start : start + tenth].mean(axis=0)
+
+
+def _denser(cytoplasm: Array, chromatin: Array, rng: np.random.Generator) -> Array:
+    return cytoplasm + (chromatin - cytoplasm) * rng.uniform(0.2, 0.65) + _EOSIN * rng.uniform(0, 30)
 
 
 def _turn(sprite: Array, zoom: float, rng: np.random.Generator) -> Array:
@@ -177,7 +202,7 @@ def _paint_nucleus(
     texture = texture * rng.uniform(0.8, 1.5) - rng.uniform(10, 40) * (
         1 - cv2.erode(opacity, np.ones((3, 3), np.uint8))[..., None]
     )
-    left, top = (centre + (SIDE - len(nucleus)) / 2).astype(int)
+    left, top = (centre + (len(canvas) - len(nucleus)) / 2).astype(int)
     patch = canvas[top : top + len(nucleus), left : left + len(nucleus)]
     # A section is thicker than its focus, so what lies under a nucleus shows through.
     patch += (chromatin + texture - patch) * opacity * rng.uniform(0.7, 1)

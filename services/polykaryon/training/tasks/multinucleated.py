@@ -88,7 +88,7 @@ def with_nuclei(sample: Sample, nuclei: Model) -> Sample:
 
 
 def compose(tissues: Sequence[Tissue], count: int, nuclei: Model, rng: np.random.Generator) -> list[Sample]:
-    """Return up to `count` painted and transplanted cells, in about equal numbers."""
+    """Return up to `count` painted cells, painted sheets of cells, and transplanted cells."""
     middles = [tissue.pixels[:768, :768] for tissue in tissues]
     donors = [composed_cells.cut_nuclei(pixels, _nuclei_in(pixels, nuclei)) for pixels in middles]
     donors = [sprites[:100] for sprites in donors if len(sprites) >= 10]
@@ -98,8 +98,13 @@ def compose(tissues: Sequence[Tissue], count: int, nuclei: Model, rng: np.random
     )
     made = []
     for host in islice(_hosts(tissues, 20 * count, rng), count):
-        if donors and rng.random() < 0.5:
-            made.append(composed_cells.compose(host, donors[rng.integers(len(donors))], rng))
+        if donors and (lot := rng.random()) < 0.62:
+            sprites = donors[rng.integers(len(donors))]
+            if lot < 0.2:
+                made.append(composed_cells.sheet(host, sprites, rng))
+            else:
+                around = composed_cells.sheet(host, sprites, rng).pixels if lot < 0.26 else host
+                made.append(composed_cells.compose(around, sprites, rng))
         else:
             cells = lookalikes if lookalikes and rng.random() < 0.4 else clear
             made.append(
