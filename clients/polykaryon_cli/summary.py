@@ -87,7 +87,10 @@ def tally(statuses: Iterable[str], table: Path) -> str:
 
 
 def _quality(outcome: Outcome) -> str:
-    areas = {"of the tissue is excluded": outcome.excluded_mm2, "is inked, on tissue or glass": outcome.ink_mm2}
+    areas = {
+        "of the tissue is excluded": outcome.excluded_mm2,
+        "is inked, on tissue or glass": outcome.ink_mm2,
+    }
     facts = [", ".join(outcome.flags).replace("_", " ")]
     facts += [f"{mm2:.2f} mm² {fate}" for fate, mm2 in areas.items() if mm2]
     return f"Quality: {'; '.join(filter(None, facts))}"
