@@ -130,7 +130,8 @@ def _stains(tissue: Pixels, rng: np.random.Generator) -> tuple[Array, Array]:
 
 
 def _denser(cytoplasm: Array, chromatin: Array, rng: np.random.Generator) -> Array:
-    return cytoplasm + (chromatin - cytoplasm) * rng.uniform(0.2, 0.65) + _EOSIN * rng.uniform(0, 30)
+    denser: Array = cytoplasm + (chromatin - cytoplasm) * rng.uniform(0.2, 0.65) + _EOSIN * rng.uniform(0, 30)
+    return denser
 
 
 def _turn(sprite: Array, zoom: float, rng: np.random.Generator) -> Array:
