@@ -15,7 +15,7 @@ _COLUMNS, _SIDE, _CAPTION, _GAP, _HEADER = 8, 192, 34, 6, 34
 _TRUE, _PREDICTED = "#00e050", "#ffe600"
 
 
-def contact_sheet(mistakes: Sequence[Mistake], total: int) -> bytes:
+def contact_sheet(mistakes: Sequence[Mistake]) -> bytes:
     """Return a PNG. A caption says where its mistake is, in level-0 pixels."""
     across, down = _SIDE + _GAP, _SIDE + _CAPTION + _GAP
     size = _COLUMNS * across + _GAP, _HEADER + math.ceil(len(mistakes) / _COLUMNS) * down
@@ -23,11 +23,12 @@ def contact_sheet(mistakes: Sequence[Mistake], total: int) -> bytes:
     draw = ImageDraw.Draw(sheet)
     draw.text((_GAP, 10), "labelled", _TRUE, font)
     draw.text((70, 10), "found by the model", _PREDICTED, font)
-    draw.text((210, 10), f"The worst {len(mistakes)} of {total:,} places with mistakes", "white", font)
+    draw.text((210, 10), "The worst mistakes of each kind" if mistakes else "No mistakes", "white", font)
     for position, mistake in enumerate(mistakes):
         left, top = _GAP + position % _COLUMNS * across, _HEADER + position // _COLUMNS * down
         sheet.paste(_tile(mistake), (left, top))
-        x, y = ((edge + mistake.box.width / 2) / mistake.field.box.mpp for edge in mistake.box.edges[:2])
+        corner, mpp = mistake.box.edges[:2], mistake.field.image.mpp
+        x, y = ((edge + mistake.box.width / 2) / step for edge, step in zip(corner, mpp, strict=True))
         name = printable(mistake.field.image.path.stem)
         name = name if len(name) < 24 else f"{name[:15]}...{name[-6:]}"
         draw.text((left, top + _SIDE + 2), f"{mistake.what} at {x:.0f}, {y:.0f}", "white", font)

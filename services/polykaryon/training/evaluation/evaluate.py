@@ -52,7 +52,7 @@ class Evaluation:
                 for row in map(astuple, self.figures):
                     writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)
             with files.replacing(folder / SHEET_FILE) as path:
-                path.write_bytes(contact_sheet(self.mistakes[:MOST], len(self.mistakes)))
+                path.write_bytes(contact_sheet(self.mistakes[:MOST]))
         except OSError as error:
             raise StoreError(f"{folder}: cannot be written: {error.strerror}") from error
 

@@ -46,7 +46,8 @@ def judge(layer: Mask, field: Field, prediction: Prediction) -> Verdict:
     severity = float(wrong.sum()) * box.mpp**2
     verdict = Verdict(dict(counts) | count_pixels(predicted, true, known))
     if severity:
-        density = cv2.blur(wrong.astype(np.float32), (round(_SHOWN_UM / 2 / box.mpp),) * 2)
+        window = (round(_SHOWN_UM / 2 / box.mpp),) * 2
+        density = cv2.blur(wrong.astype(np.float32), window, borderType=cv2.BORDER_CONSTANT)
         centre = (np.add(cv2.minMaxLoc(density)[3], (box.x, box.y)) + 0.5) * box.mpp
         what = f"{layer.name} {'false' if (wrong & predicted).sum() > wrong.sum() / 2 else 'missed'}"
         rings = outlines(true, box), outlines(predicted, box)
